@@ -1,0 +1,62 @@
+"""What a step saw on one side."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from seatrial.model.change import Side
+
+Outcome = Literal["passed", "failed", "flaky", "skipped"]
+Samples = dict[str, tuple[float, ...]]
+
+
+class Case(Struct, frozen=True, kw_only=True):
+    name: str
+    outcome: Outcome
+    seconds: float = 0.0
+    attempts: int = 1
+    devices: tuple[str, ...] = ()
+    message: str = ""
+    log: str | None = None
+
+
+class Failure(Struct, frozen=True, kw_only=True):
+    """Why a step could not finish."""
+
+    subject: str
+    message: str
+    seconds: float | None = None
+    log: str | None = None
+
+
+class Facts(Struct, frozen=True, kw_only=True):
+    failure: Failure | None = None
+    # Failures of earlier attempts at the whole step.
+    retried: tuple[Failure, ...] = ()
+    # Every test that the step selects. On the base, only those that a comparison needs are run and have a case.
+    listed: tuple[str, ...] = ()
+    cases: tuple[Case, ...] = ()
+    # Failed cases that stand for a whole file or directory whose tests could not be listed.
+    unreadable: tuple[str, ...] = ()
+    inventory: tuple[str, ...] = ()
+    samples: Samples = {}
+
+    @property
+    def ok(self) -> bool:
+        return self.failure is None and all(case.outcome != "failed" for case in self.cases)
+
+
+class Pair(Struct, frozen=True, kw_only=True):
+    """One run of a benchmark on each side."""
+
+    first: Side
+    base: Samples
+    head: Samples
+
+
+class Measurement(Struct, frozen=True, kw_only=True):
+    """A benchmark's complete pairs, and the facts of each side's last run, which hold the failure if there was one."""
+
+    pairs: tuple[Pair, ...]
+    base: Facts
+    head: Facts

@@ -1,0 +1,84 @@
+"""The record of a run, and the only input of every renderer. docs/report.md describes its JSON form."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from seatrial.model.change import Change, Side
+from seatrial.model.facts import Case
+from seatrial.model.finding import Finding
+
+Verdict = Literal["pass", "fail", "undecided"]
+Status = Literal["passed", "failed", "skipped", "blocked", "error"]
+MetricOutcome = Literal["ok", "worse", "better", "inconclusive"]
+Sides = Literal["base", "head", "both"]
+
+
+class PlannedStep(Struct, frozen=True, kw_only=True):
+    name: str
+    kind: str
+    run: bool
+    why: str
+
+
+class Plan(Struct, frozen=True, kw_only=True):
+    change: Change
+    steps: tuple[PlannedStep, ...]
+    notices: tuple[str, ...] = ()
+
+
+class PairReport(Struct, frozen=True, kw_only=True):
+    first: Side
+    change: float
+
+
+class MetricReport(Struct, frozen=True, kw_only=True):
+    name: str
+    case: str | None = None
+    outcome: MetricOutcome = "ok"
+    # head / base - 1, whichever direction is the better one. None where nothing was compared.
+    change: float | None = None
+    low: float | None = None
+    high: float | None = None
+    runs: int = 1
+    base: float | None = None
+    head: float
+    remark: str = ""
+    pairs: tuple[PairReport, ...] = ()
+
+
+class StepReport(Struct, frozen=True, kw_only=True):
+    name: str
+    kind: str
+    side: Sides
+    status: Status
+    cached: bool = False
+    seconds: float = 0.0
+    why: str = ""
+    cases: tuple[Case, ...] = ()
+    metrics: tuple[MetricReport, ...] = ()
+
+
+class Problem(Struct, frozen=True, kw_only=True):
+    """Something that could not be measured. It is no finding, so nobody can accept it."""
+
+    step: str | None = None
+    message: str
+
+
+class Report(Struct, frozen=True, kw_only=True):
+    format: int = 1
+    verdict: Verdict
+    exit_code: int
+    variant: str | None = None
+    shard: str | None = None
+    filtered: bool = False
+    interrupted: bool = False
+    seconds: float = 0.0
+    change: Change | None = None
+    steps: tuple[StepReport, ...] = ()
+    findings: tuple[Finding, ...] = ()
+    errors: tuple[Problem, ...] = ()
+    notices: tuple[str, ...] = ()
+    # Where this run's logs are. None when nothing ran.
+    directory: str | None = None
