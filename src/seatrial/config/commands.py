@@ -1,0 +1,33 @@
+"""Commands: split into arguments as a POSIX shell would, on every system, and run without one."""
+
+import re
+import shlex
+
+_QUOTED = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*\"""", re.DOTALL)
+# "numpy>=2" and "-DLIST=a;b" are ordinary arguments, so ">", "<" and ";" count only at the edge of a word.
+_OPERATOR = re.compile(r"&&|\|\|?|(?<!\S)[\d&]?(?:>>?|<)|[;&>](?!\S)|(?<!\S);")
+
+
+def listed(commands: str | tuple[str, ...]) -> tuple[str, ...]:
+    return (commands,) if isinstance(commands, str) else commands
+
+
+def split(command: str) -> list[str]:
+    """Raises ValueError where the author expected a shell, since the rest would become harmless arguments."""
+    try:
+        words = shlex.split(command)
+    except ValueError:
+        raise ValueError("has a quote that is never closed, or ends in a backslash") from None
+    bare = _QUOTED.sub("_", command.strip())
+    if operator := _OPERATOR.search(bare):
+        raise ValueError(
+            f'has a bare "{operator[0]}", but commands run without a shell; '
+            "use a list for several commands, quote it, or call a shell yourself: sh -c '...'"
+        )
+    if "\n" in bare:
+        raise ValueError("has several lines; use a list for several commands, or end a continued line with \\")
+    if not words or not words[0]:
+        raise ValueError("has an empty command")
+    if re.match(r"\w+=", words[0]):
+        raise ValueError('begins with a variable, but commands run without a shell; put it in "env"')
+    return words

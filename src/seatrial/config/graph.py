@@ -1,0 +1,58 @@
+"""Which steps a step depends on, and the order that follows."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from graphlib import CycleError, TopologicalSorter
+
+from seatrial.config import commands, placeholders
+from seatrial.config.settings import Bench, CTest, Step
+
+
+def texts_of(step: Step, key: str) -> list[str]:
+    """The strings under one key in which placeholders expand; for a command, its arguments."""
+    value = getattr(step, key)
+    if key in step.commands:
+        return [word for command in commands.listed(value) for word in commands.split(command)]
+    values = value.values() if isinstance(value, dict) else value if isinstance(value, tuple) else [value]
+    return [text for text in values if isinstance(text, str)]
+
+
+def all_texts(step: Step) -> Iterator[str]:
+    for key in ("env", *step.expanded):
+        yield from texts_of(step, key)
+
+
+def dependencies(step: Step) -> list[str]:
+    named = [step.venv, step.build if isinstance(step, CTest) else None, *step.needs]
+    used = [name for text in all_texts(step) for name in placeholders.names(text) if name not in placeholders.BUILT_IN]
+    return [name for name in dict.fromkeys(named + used) if name]
+
+
+def closure(steps: Mapping[str, Step], roots: Iterable[str]) -> dict[str, str]:
+    """Everything that the roots depend on, each with the first step found to need it."""
+    needed_by: dict[str, str] = {}
+    queue = list(roots)
+    for name in queue:
+        for needed in dependencies(steps[name]):
+            if needed in steps and needed not in needed_by:
+                needed_by[needed] = name
+                queue.append(needed)
+    return needed_by
+
+
+def in_order(steps: Mapping[str, Step]) -> list[str]:
+    """The order of the file as far as dependencies allow, with benchmarks last. Raises ValueError for a cycle."""
+    rank = {name: (isinstance(step, Bench), index) for index, (name, step) in enumerate(steps.items())}
+    sorter = TopologicalSorter({name: [d for d in dependencies(step) if d in steps] for name, step in steps.items()})
+    try:
+        sorter.prepare()
+    except CycleError as error:
+        circle = " -> ".join(reversed(error.args[1]))
+        raise ValueError(f"steps depend on each other in a circle, {circle}; remove one of these links") from None
+    order: list[str] = []
+    ready: set[str] = set()
+    while sorter.is_active():
+        ready.update(sorter.get_ready())
+        order.append(min(ready, key=rank.__getitem__))
+        ready.remove(order[-1])
+        sorter.done(order[-1])
+    return order

@@ -1,0 +1,124 @@
+"""Bytes of a seatrial.toml to settings, table by table, so that an error can name its table."""
+
+import re
+import tomllib
+from functools import cache
+from typing import Any, TypeVar, get_args
+
+import msgspec
+from msgspec.structs import FieldInfo
+
+from seatrial.config import placeholders
+from seatrial.config.settings import KINDS, Config, Metric, Step, Table, Text, Texts
+from seatrial.config.validate import validate
+from seatrial.model.errors import UsageError
+from seatrial.model.text import suggestion
+
+FILE_NAME = "seatrial.toml"
+MAX_BYTES = 1_000_000
+MAX_STEPS = 1000
+
+_TOP_LEVEL = ("target", "ignore", "group", *KINDS)
+_RESERVED_NAMES = (*placeholders.BUILT_IN, "env", "variant", "device", "unpacked", "rules")
+
+T = TypeVar("T", bound=Table)
+
+
+def load(data: bytes, origin: str) -> Config:
+    """`origin` is how errors name the file."""
+    try:
+        config = _config(_document(data))
+        validate(config)
+    except ValueError as error:
+        raise UsageError(f"{origin}: {error}") from None
+    return config
+
+
+def _document(data: bytes) -> dict[str, Any]:
+    if len(data) > MAX_BYTES:
+        raise ValueError(f"is larger than the limit of {MAX_BYTES:,} bytes; move long lists into scripts")
+    try:
+        return tomllib.loads(data.decode("utf-8-sig"))
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise ValueError(f"line {line} is not UTF-8; save the file as UTF-8") from None
+    except tomllib.TOMLDecodeError as error:
+        hint = "; put text that holds backslashes in 'single quotes'" if "Unescaped" in str(error) else ""
+        raise ValueError(f"is not valid TOML: {error}{hint}") from None
+    except RecursionError:
+        raise ValueError("nests too deeply; no setting has more than 4 levels") from None
+
+
+def _config(document: dict[str, Any]) -> Config:
+    steps: dict[str, Step] = {}
+    for key, value in document.items():
+        if key not in _TOP_LEVEL:
+            raise ValueError(f'has no top-level key or kind of step "{key}"; {suggestion(key, _TOP_LEVEL)}')
+        if key not in KINDS:
+            continue
+        for name, table in _named_tables(key, value).items():
+            _check_name(f"[{key}.{name}]", name, steps)
+            steps[name] = _table(KINDS[key], f"{key}.{name}", name, table)
+    if len(steps) > MAX_STEPS:
+        raise ValueError(f"has more than the limit of {MAX_STEPS:,} steps; one step can run a list of commands")
+    groups = document.get("group", {})
+    if not isinstance(groups, dict):
+        raise ValueError('"group" must be a table; write [group], and under it name = ["step", ...]')
+    for name in groups:
+        _check_name(f'[group] "{name}"', name, steps)
+    return Config(
+        target=_value("", "target", document.get("target"), Text | None),
+        ignore=_value("", "ignore", document.get("ignore", ()), Texts),
+        groups={name: _value("[group] ", name, members, Texts) for name, members in groups.items()},
+        steps=steps,
+    )
+
+
+def _check_name(where: str, name: str, steps: dict[str, Step]) -> None:
+    if not re.fullmatch(r"\w[\w-]{0,59}", name):
+        raise ValueError(f'{where} needs another name: up to 60 letters, digits, "_" and "-"')
+    if name in _RESERVED_NAMES:
+        raise ValueError(f'{where} needs another name: seatrial itself uses "{name}"')
+    if name in steps:
+        raise ValueError(f"{where} has the same name as [{steps[name].kind}.{name}]; rename one of them")
+
+
+def _named_tables(header: str, value: object) -> dict[str, dict[str, Any]]:
+    if not isinstance(value, dict) or not value or not all(isinstance(table, dict) for table in value.values()):
+        raise ValueError(f"[{header}] needs a name; write [{header}.NAME], with its keys under that")
+    return value
+
+
+@cache
+def _fields(kind: type[Table]) -> dict[str, FieldInfo]:
+    return {field.encode_name: field for field in msgspec.structs.fields(kind) if field.name != "name"}
+
+
+def _table(kind: type[T], header: str, name: str, table: dict[str, Any]) -> T:
+    fields = _fields(kind)
+    values: dict[str, Any] = {}
+    for key, value in table.items():
+        if key not in fields:
+            hint = "move it above the first table" if key == "target" else suggestion(key, fields)
+            raise ValueError(f'[{header}] has no key "{key}"; {hint}')
+        if key == "metric":
+            metrics = _named_tables(f"{header}.metric", value)
+            values[key] = {n: _table(Metric, f"{header}.metric.{n}", n, metric) for n, metric in metrics.items()}
+        else:
+            values[fields[key].name] = _value(f"[{header}] ", key, value, fields[key].type)
+    for key, field in fields.items():
+        if field.required and not values.get(field.name):
+            raise ValueError(f'[{header}] needs the key "{key}": {_description(field.type)}')
+    return kind(name, **values)
+
+
+def _value(where: str, key: str, value: object, annotation: Any) -> Any:
+    try:
+        return msgspec.convert(value, annotation)
+    except msgspec.ValidationError:
+        raise ValueError(f'{where}"{key}" must be {_description(annotation)}') from None
+
+
+def _description(annotation: Any) -> str:
+    first, *rest = get_args(annotation)
+    return next((meta.description or "" for meta in rest if isinstance(meta, msgspec.Meta)), "") or _description(first)

@@ -1,0 +1,53 @@
+"""`{name}` in commands, paths, `env` and defines."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+
+from seatrial.model.errors import UsageError
+
+BUILT_IN = ("src", "out", "repo", "base", "head", "changed")
+
+_TOKEN = re.compile(
+    r"""\{\{ | \}\}
+      | \{ env\. (?P<variable>\w+) (?: :- (?P<default> (?: [^{}] | \{[^{}]*\} )* ) )? \}
+      | \{ (?P<name>[^{}]*) \}
+      | (?P<stray>\{)""",
+    re.VERBOSE,
+)
+
+
+def _tokens(text: str) -> Iterator[re.Match[str]]:
+    for match in _TOKEN.finditer(text):
+        if match["stray"]:
+            raise ValueError('has a "{" that is never closed; write "{{" for a brace, and quote a default with spaces')
+        yield match
+        yield from _tokens(match["default"] or "")
+
+
+def names(text: str) -> list[str]:
+    """The placeholders in the text, other than variables. Raises ValueError for an unclosed brace."""
+    return [match["name"] for match in _tokens(text) if match["name"] is not None]
+
+
+def variables(text: str) -> list[str]:
+    return [match["variable"] for match in _tokens(text) if match["variable"]]
+
+
+def expand(text: str, value_of: Callable[[str], str], environ: Mapping[str, str]) -> str:
+    """One pass: braces in a value stay as they are. As in a shell, an empty variable takes the default."""
+
+    def replace(match: re.Match[str]) -> str:
+        variable, default = match["variable"], match["default"]
+        if match["name"] is not None:
+            return value_of(match["name"])
+        if not variable:
+            return match[0][0]
+        if default is not None:
+            return environ.get(variable) or expand(default, value_of, environ)
+        if variable not in environ:
+            raise UsageError(
+                f"needs the variable {variable}, which is not set; set it, or give a default: {{env.{variable}:-value}}"
+            )
+        return environ[variable]
+
+    return _TOKEN.sub(replace, text)

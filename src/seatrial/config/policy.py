@@ -1,0 +1,85 @@
+"""Three configurations become one gate, so that a change cannot disarm what judges it."""
+
+from collections.abc import Iterator
+
+from msgspec import Struct, structs
+
+from seatrial.config.settings import Bench, Config, Step, Tests
+
+
+class Gate(Struct, frozen=True, kw_only=True):
+    # Each side's own steps under the target's policy. A step that the change adds is not in `base`.
+    head: dict[str, Step]
+    base: dict[str, Step]
+    groups: dict[str, tuple[str, ...]]
+    # Each of these can select a step: head's configuration, then the target's.
+    selectors: tuple[Config, ...]
+    # The target's steps that the change deletes.
+    dropped: dict[str, Step]
+    # Where the gate differs from what the author sees in their own file.
+    notices: tuple[str, ...]
+
+
+def policy_keys(step: Step) -> tuple[str, ...]:
+    keys = ("allow", "block", "retries", "timeout", "metric", "exit_code")
+    if isinstance(step, Tests):
+        return (*keys, "require", "quarantine")
+    if isinstance(step, Bench):
+        return (*keys, "run", "env", "budget")
+    return keys
+
+
+def combine(*, target: Config | None, base: Config | None, head: Config | None) -> Gate:
+    """None stands for a commit that has no seatrial.toml."""
+    target, head = target or Config(), head or Config()
+    original = base.steps if base else {}
+    # What the target gained after the branch began applies to both sides, or an old branch point would evade it.
+    gained = {name: step for name, step in target.steps.items() if name not in original}
+    head_steps = head.steps | {name: step for name, step in gained.items() if name not in head.steps}
+    base_steps = gained | original if base else head_steps
+    dropped = {
+        name: step
+        for name, step in target.steps.items()
+        if not _same_kind(head_steps.get(name), step) and not _same_kind(head_steps.get(name), original.get(name))
+    }
+    governed = {name: _governed(step, target.steps.get(name)) for name, step in head_steps.items()}
+    return Gate(
+        head=governed,
+        base={name: _governed(step, governed.get(name)) for name, step in base_steps.items()},
+        groups={
+            name: tuple(dict.fromkeys(head.groups.get(name, ()) + target.groups.get(name, ())))
+            for name in head.groups | target.groups
+        },
+        selectors=(head, target),
+        dropped=dropped,
+        notices=tuple(
+            f"[{step.kind}.{name}] {notice}"
+            for name, step in governed.items()
+            for notice in _notices(head.steps.get(name), original.get(name), target.steps.get(name))
+        ),
+    )
+
+
+def _same_kind(one: Step | None, other: Step | None) -> bool:
+    return one is not None and type(one) is type(other)
+
+
+def _governed(step: Step, ruler: Step | None) -> Step:
+    if not _same_kind(step, ruler):
+        return step
+    return structs.replace(step, **{key: getattr(ruler, key) for key in policy_keys(step)})
+
+
+def _notices(own: Step | None, before: Step | None, ruler: Step | None) -> Iterator[str]:
+    behind = "was added to the target after this branch began, and applies here too; if it fails, merge the target"
+    if own is None:
+        yield behind
+        return
+    if not _same_kind(own, before):
+        return
+    if isinstance(ruler, Tests) and isinstance(own, Tests) and isinstance(before, Tests):
+        yield from (f'require "{p}" {behind}' for p in ruler.require if p not in own.require + before.require)
+    for key, spelt in zip(own.__struct_fields__, own.__struct_encode_fields__, strict=True):
+        if getattr(own, key) != getattr(before, key):
+            waits = _same_kind(own, ruler) and key in policy_keys(own) and getattr(own, key) != getattr(ruler, key)
+            yield f'"{spelt}" is edited by this change' + (", and the edit takes effect once merged" if waits else "")

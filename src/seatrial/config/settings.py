@@ -1,0 +1,153 @@
+"""The tables of seatrial.toml. The description of a type completes the sentence '"key" must be ...'."""
+
+from typing import Annotated, ClassVar, Literal
+
+from msgspec import Meta, Struct
+
+Text = Annotated[str, Meta(min_length=1, description="a string that is not empty")]
+Texts = Annotated[tuple[Text, ...], Meta(description='a list of strings, such as ["a", "b"]')]
+Flag = Annotated[bool, Meta(description="true or false")]
+Count = Annotated[int, Meta(ge=0, description="a whole number, 0 or more")]
+Seconds = Annotated[float, Meta(gt=0, le=1e7, description="a number of seconds, above 0 and at most 10000000")]
+ExitCode = Annotated[int, Meta(ge=5, le=125, description="a whole number from 5 to 125; the others are taken")]
+Commands = Annotated[Text | tuple[Text, ...], Meta(description="a command in a string, or a list of commands")]
+Version = Annotated[str, Meta(min_length=1, description='a version or a path in quotes, such as "3.12"')]
+Value = str | bool | int | float
+Values = Annotated[dict[str, Value], Meta(description='a table of strings, numbers or booleans, such as { A = "b" }')]
+Worsening = Annotated[str, Meta(description='a percentage or a size in quotes, such as "5%" or "20MB"')]
+Bound = Annotated[float | str, Meta(description='a number, or a size such as "200MB"')]
+Take = Annotated[
+    Literal["median", "mean", "sum", "min", "max", "first", "last"],
+    Meta(description='one of "median", "mean", "sum", "min", "max", "first" and "last"'),
+]
+
+
+class Table(Struct, frozen=True, rename="kebab"):
+    name: str  # from the table's header; not a key
+
+
+class Metric(Table, frozen=True, kw_only=True):
+    match: Text | None = None
+    file: Text | None = None
+    higher_is_better: Flag | None = None
+    warmup: Count | None = None
+    take: Take | None = None
+    min: Bound | None = None
+    max: Bound | None = None
+    catch: Worsening | None = None
+    tolerate: Worsening | None = None
+
+
+class Step(Table, frozen=True, kw_only=True):
+    kind: ClassVar[str]
+    # Keys whose text holds placeholders; of those, the keys that are commands.
+    expanded: ClassVar[tuple[str, ...]] = ()
+    commands: ClassVar[tuple[str, ...]] = ()
+    # Metrics that need no `match`.
+    built_in: ClassVar[tuple[str, ...]] = ()
+
+    when: Texts | None = None
+    ignore: Texts = ()
+    needs: Texts = ()
+    venv: Text | None = None
+    env: Values = {}
+    timeout: Seconds | None = None
+    retries: Count = 0
+    metric: dict[str, Metric] = {}
+    block: Texts = ()
+    allow: Texts = ()
+    exit_code: ExitCode | None = None
+
+
+class Venv(Step, frozen=True, kw_only=True):
+    kind = "venv"
+    expanded = ("python", "requirements")
+
+    python: Version | None = None
+    requirements: Texts = ()
+
+
+class CMake(Step, frozen=True, kw_only=True):
+    kind = "cmake"
+    expanded = ("source", "define")
+
+    source: Text = "."
+    config: Text | None = None
+    generator: Text | None = None
+    define: Values = {}
+    targets: Texts | None = None
+
+
+class Wheel(Step, frozen=True, kw_only=True):
+    kind = "wheel"
+    expanded = ("source", "prepare", "settings", "file", "requirements", "smoke")
+    commands = ("prepare", "smoke")
+    built_in = ("size",)
+
+    source: Text = "."
+    prepare: Commands = ()
+    settings: Values = {}
+    file: Text | None = None
+    requirements: Texts = ()
+    imports: Texts | None = None
+    smoke: Commands = ()
+
+
+class Tests(Step, frozen=True, kw_only=True):
+    select: Texts = ()
+    exclude: Texts = ()
+    require: Texts = ()
+    quarantine: Texts = ()
+
+
+class CTest(Tests, frozen=True, kw_only=True):
+    kind = "ctest"
+
+    build: Text
+    labels: Texts = ()
+
+
+class Pytest(Tests, frozen=True, kw_only=True):
+    kind = "pytest"
+    expanded = ("paths", "args")
+
+    paths: Texts = ()
+    args: Texts = ()
+
+
+class Run(Step, frozen=True, kw_only=True):
+    kind = "run"
+    expanded = ("run", "junit", "inventory")
+    commands = ("run",)
+
+    run: Commands
+    junit: Text | None = None
+    inventory: Text | None = None
+
+
+class Bench(Step, frozen=True, kw_only=True):
+    kind = "bench"
+    expanded = ("run",)
+    commands = ("run",)
+    built_in = ("wall-time",)
+
+    run: Commands
+    budget: Seconds = 3600
+
+
+KINDS: dict[str, type[Step]] = {kind.kind: kind for kind in (Venv, CMake, Wheel, CTest, Pytest, Run, Bench)}
+
+
+class Config(Struct, frozen=True, kw_only=True):
+    target: str | None = None
+    ignore: tuple[str, ...] = ()
+    groups: dict[str, tuple[str, ...]] = {}
+    steps: dict[str, Step] = {}
+
+
+def has_cases(step: Step) -> bool:
+    return isinstance(step, Tests) or (isinstance(step, Run) and step.junit is not None)
+
+
+def as_text(value: Value, true: str = "true", false: str = "false") -> str:
+    return (true if value else false) if isinstance(value, bool) else str(value)

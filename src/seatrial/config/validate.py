@@ -1,0 +1,131 @@
+"""What types cannot say about a configuration: references, commands, patterns and limits.
+
+Every check raises ValueError with the rest of a sentence, and `_within` puts the table or key before it.
+"""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from seatrial.config import graph, placeholders
+from seatrial.config.limits import limits_of
+from seatrial.config.patterns import path_matcher
+from seatrial.config.settings import CMake, Config, CTest, Metric, Step, Venv, Wheel
+from seatrial.model.finding import EFFECTS
+from seatrial.model.text import suggestion
+
+
+def validate(config: Config) -> None:
+    _paths("ignore", config.ignore)
+    for name, members in config.groups.items():
+        with _within(f'[group] "{name}"'):
+            if not members:
+                raise ValueError("is empty, so it would pass without checking anything; list its steps")
+            for member in members:
+                _refers(config, member, Step, "step")
+    for step in config.steps.values():
+        with _within(f"[{step.kind}.{step.name}]"):
+            _paths("when", step.when or ())
+            _paths("ignore", step.ignore)
+            _references(config, step)
+            _codes(step)
+            _own_keys(step)
+        for metric in step.metric.values():
+            with _within(f"[{step.kind}.{step.name}.metric.{metric.name}]"):
+                _metric(step, metric)
+    graph.in_order(config.steps)
+
+
+@contextmanager
+def _within(where: str) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"{where} {error}") from None
+
+
+def _paths(key: str, patterns: tuple[str, ...]) -> None:
+    for pattern in patterns:
+        # git lets these match nothing, and a `when` that matches nothing switches its step off.
+        if pattern.lstrip("!").startswith(("./", "../")) or re.search(r"\\\w|\{.*\}", pattern):
+            raise ValueError(
+                f'"{key}" has "{pattern}", which would match no path; patterns are as in .gitignore, '
+                'with forward slashes, no braces, and "/" for the root: "/src/"'
+            )
+    try:
+        path_matcher(patterns)
+    except (ValueError, re.error) as error:
+        raise ValueError(f'"{key}" is not in the syntax of .gitignore: {error}') from None
+
+
+def _refers(config: Config, name: str, kinds: type[Step] | tuple[type[Step], ...], noun: str) -> None:
+    known = [step.name for step in config.steps.values() if isinstance(step, kinds)]
+    if name not in known:
+        raise ValueError(f'names "{name}", which is no {noun}; {suggestion(name, known)}')
+
+
+def _references(config: Config, step: Step) -> None:
+    if step.venv:
+        with _within('"venv"'):
+            _refers(config, step.venv, (Venv, Wheel), "venv or wheel step")
+    if isinstance(step, CTest):
+        with _within('"build"'):
+            _refers(config, step.build, CMake, "cmake step")
+    with _within('"needs"'):
+        for name in step.needs:
+            _refers(config, name, Step, "step")
+    for key in ("env", *step.expanded):
+        with _within(f'"{key}"'):
+            for text in graph.texts_of(step, key):
+                _placeholders(config, step, text)
+
+
+def _placeholders(config: Config, step: Step, text: str) -> None:
+    if "\0" in text:
+        raise ValueError("holds a NUL character, which no program can be given; remove it")
+    for name in placeholders.names(text):
+        if name == step.name:
+            raise ValueError(f"uses {{{name}}}, the step itself; its own directory is {{out}}")
+        if name not in placeholders.BUILT_IN and name not in config.steps:
+            hint = suggestion(name, [*placeholders.BUILT_IN, *config.steps])
+            raise ValueError(
+                f'has the unknown placeholder {{{name}}} (a variable is {{env.NAME}}, and a brace "{{{{"); {hint}'
+            )
+
+
+def _codes(step: Step) -> None:
+    for key, codes in (("allow", step.allow), ("block", step.block)):
+        for code in codes:
+            if code not in EFFECTS:
+                raise ValueError(f'"{key}" has "{code}", which is no finding code; {suggestion(code, EFFECTS)}')
+    if both := sorted(set(step.allow) & set(step.block)):
+        raise ValueError(f'has "{both[0]}" in both "allow" and "block"; keep one')
+
+
+def _own_keys(step: Step) -> None:
+    for variable in step.env:
+        if not re.fullmatch(r"[^=\0]+", variable):
+            raise ValueError(f'"env" has "{variable}", which cannot be the name of a variable; rename it')
+    if isinstance(step, Wheel) and step.file and (step.settings or step.source != "."):
+        raise ValueError('has "file", so it builds nothing; remove "source" and "settings", or "file"')
+    if isinstance(step, CMake):
+        for variable, value in step.define.items():
+            if variable.split(":")[0] == "FETCHCONTENT_BASE_DIR" and not str(value).startswith(("{out}", "{src}")):
+                raise ValueError(
+                    "shares FETCHCONTENT_BASE_DIR between the sides, so one would get the other's dependencies; "
+                    "remove it, or begin it with {out}"
+                )
+
+
+def _metric(step: Step, metric: Metric) -> None:
+    limits_of(step, metric)
+    if metric.match is None:
+        if metric.name not in step.built_in:
+            raise ValueError("""needs "match", a regex with one group around the number: 'time ([0-9.]+)'""")
+        return
+    try:
+        groups = re.compile(metric.match).groups
+    except (re.error, RecursionError, OverflowError) as error:
+        raise ValueError(f'"match" is not a valid regex: {error}') from None
+    if groups != 1:
+        raise ValueError(f'"match" has {groups} groups; put one around the number, and write others as (?:...)')
