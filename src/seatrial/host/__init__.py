@@ -1,0 +1,1 @@
+"""All contact with the machine: git, slots, processes and files."""

@@ -1,0 +1,69 @@
+"""A commit and its submodules in a repository of their own, which borrows the user's objects and never writes there.
+
+`git worktree add` would run the user's hooks and leave a registration; `git archive` would give old file times.
+"""
+
+import os
+import shutil
+from pathlib import Path
+
+from seatrial.host import submodules
+from seatrial.host.git import GITLINK, GitError, Repo, git
+from seatrial.model.errors import Unavailable
+
+
+def check_out(source: Repo, commit: str, directory: Path) -> None:
+    _populate(_borrow(source, commit, directory), source, commit, source.ask("remote", "get-url", "origin"))
+
+
+def _borrow(source: Repo | None, commit: str, directory: Path) -> Repo:
+    directory.mkdir(parents=True, exist_ok=True)
+    git(directory, "init", "--quiet", "--template=", f"--object-format={'sha1' if len(commit) == 40 else 'sha256'}")
+    git_dir = directory / ".git"
+    copy = Repo(top=directory, git_dir=git_dir, common_dir=git_dir)
+    if source:
+        stores = filter(None, [source.common_dir / "objects", source.private_objects])
+        (git_dir / "objects/info/alternates").write_bytes(b"".join(os.fsencode(store) + b"\n" for store in stores))
+        # Builds derive their version from tags.
+        refs = source.git("for-each-ref", "--format=%(objectname) %(refname)", "refs/tags", "refs/remotes")
+        (git_dir / "packed-refs").write_bytes(refs)
+        if (source.common_dir / "shallow").exists():
+            shutil.copy(source.common_dir / "shallow", git_dir)
+        if (source.common_dir / "lfs").is_dir():
+            copy.git("config", "lfs.storage", str(source.common_dir / "lfs"))
+    return copy
+
+
+def _populate(copy: Repo, source: Repo | None, commit: str, url: str | None) -> None:
+    try:
+        copy.git("read-tree", "--reset", "-u", "--no-recurse-submodules", commit)
+    except GitError as error:
+        raise Unavailable(
+            f"{error}\nA partial clone lacks the files of other commits: clone without --filter. "
+            f'With Git LFS, run "git lfs fetch origin {commit}".'
+        ) from None
+    copy.git("update-ref", "--no-deref", "HEAD", commit)
+    entries = (entry.split(" ", 2) for entry in copy.line("ls-files", "--stage", "-z").split("\0") if entry)
+    links = {rest.partition("\t")[2]: pinned for mode, pinned, rest in entries if mode == GITLINK}
+    declared = submodules.declared(copy, commit) if links else {}
+    for path, pinned in links.items():
+        submodule = declared.get(path)
+        local = source and submodules.local_repository(source, path, submodule)
+        at_hand = local is not None and local.commit(pinned) is not None
+        if not at_hand and (submodule is None or submodule.optional):
+            continue
+        inner = _borrow(local, pinned, copy.top / path)
+        inner_url = submodules.absolute_url(submodule.url, url or str((source or copy).top)) if submodule else ""
+        if not at_hand:
+            _fetch(inner, inner_url, pinned, path)
+        _populate(inner, local, pinned, inner_url)
+
+
+def _fetch(copy: Repo, url: str, commit: str, path: str) -> None:
+    try:
+        copy.git("fetch", "--quiet", "--depth=1", "--no-write-fetch-head", "--", url, commit)
+    except GitError as error:
+        raise Unavailable(
+            f"commit {commit[:10]} of the submodule {path} is not in your checkout and could not be fetched; "
+            f'run "git submodule update --init --recursive" and "git submodule foreach git fetch"\n{error}'
+        ) from None

@@ -1,0 +1,91 @@
+"""Questions about commits: where they part, what differs, what they hold and what they accept."""
+
+import os
+import posixpath
+
+from seatrial.host import submodules
+from seatrial.host.branches import Branch
+from seatrial.host.git import GITLINK, GitError, Repo
+from seatrial.model.change import Acceptance
+from seatrial.model.errors import Unavailable, UsageError
+
+Moved = dict[str, tuple[str, ...] | None]
+DEEPEN = 'run "git fetch --deepen=200" or "git fetch --unshallow" (in GitHub Actions, set fetch-depth: 0)'
+
+
+def _shown(path: bytes) -> str:
+    return path.decode(errors="backslashreplace")
+
+
+def merge_base(repo: Repo, target: Branch, heads: tuple[str, ...]) -> str:
+    """Several heads stand for their merge, which the user has begun and not yet committed."""
+    if base := repo.ask("merge-base", target.commit, *heads):
+        return base
+    if (repo.common_dir / "shallow").exists():
+        raise Unavailable(f"this shallow clone lacks the merge base with {target.name}; {DEEPEN}")
+    raise Unavailable(f"head and {target.name} share no commit, so there is no merge base; name another with --target")
+
+
+def parents(repo: Repo, commit: str) -> list[str]:
+    """Read from the object, since a shallow clone hides parents from every other command."""
+    header = repo.line("cat-file", "commit", commit).partition("\n\n")[0]
+    return [line.removeprefix("parent ") for line in header.split("\n") if line.startswith("parent ")]
+
+
+def changed(repo: Repo, base: str, head: str) -> tuple[tuple[str, ...], Moved]:
+    """The paths that differ, and what differs inside each submodule among them."""
+    fields = repo.git("diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", base, head).split(b"\0")
+    moved: Moved = {}
+    for meta, path in zip(fields[0:-1:2], fields[1::2], strict=True):
+        old_mode, new_mode, old, new, _ = meta.decode().removeprefix(":").split()
+        if GITLINK in (old_mode, new_mode):
+            inside = _inside(repo, head, os.fsdecode(path), old, new) if old_mode == new_mode else None
+            moved[_shown(path)] = inside and tuple(f"{_shown(path)}/{name}" for name in inside)
+    return tuple(map(_shown, fields[1::2])), moved
+
+
+def _inside(repo: Repo, head: str, path: str, old: str, new: str) -> tuple[str, ...] | None:
+    source = submodules.local_repository(repo, path, submodules.declared(repo, head).get(path))
+    if source is None:
+        return None
+    try:
+        files, moved = changed(source, old, new)
+    except GitError:
+        return None
+    return None if None in moved.values() else files + tuple(p for paths in moved.values() for p in paths or ())
+
+
+def all_paths(repo: Repo, commit: str) -> tuple[str, ...]:
+    return tuple(map(_shown, repo.git("ls-tree", "-r", "-z", "--name-only", commit).split(b"\0")[:-1]))
+
+
+def read_file(repo: Repo, commit: str, path: str, *, links: int = 8) -> bytes | None:
+    """None only when the commit has no such path: a file that cannot be read must not look like no policy."""
+    entry = repo.line("ls-tree", "-z", commit, "--", path)
+    if not entry:
+        return None
+    mode, kind, blob = entry.partition("\t")[0].split()
+    if kind != "blob":
+        raise UsageError(f"{path} is a directory in commit {commit[:10]}; it must be a file")
+    data = repo.git("cat-file", "blob", blob)
+    if mode != "120000":
+        return data
+    linked = posixpath.normpath(posixpath.join(posixpath.dirname(path), os.fsdecode(data)))
+    followed = (
+        read_file(repo, commit, linked, links=links - 1) if links and not linked.startswith(("/", "..")) else None
+    )
+    if followed is None:
+        raise UsageError(f"{path} is a link to no file of commit {commit[:10]}; commit the file itself")
+    return followed
+
+
+def acceptances(repo: Repo, target: str, heads: tuple[str, ...]) -> tuple[Acceptance, ...]:
+    """The trailers of the change's own commits. Those that the target already has accept nothing."""
+    form = "--format=%H%n%an%n%(trailers:key=Seatrial-Accept,valueonly,unfold)"
+    log = repo.git("log", "-z", "--no-show-signature", "--encoding=UTF-8", form, *heads, f"^{target}", "--")
+    found = []
+    for record in log.decode(errors="replace").split("\0")[:-1]:
+        commit, author, *trailers = record.split("\n")
+        for words in filter(None, map(str.split, trailers)):
+            found.append(Acceptance(words[0], " ".join(words[1:]), author, commit))
+    return tuple(found)

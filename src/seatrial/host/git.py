@@ -1,0 +1,89 @@
+"""Running git so that it writes nothing to, and runs nothing of, the user's repository."""
+
+import os
+import subprocess
+from collections.abc import Mapping
+from pathlib import Path
+
+from msgspec import Struct
+
+from seatrial.host import environment
+from seatrial.model.errors import Unavailable, UsageError
+
+TIMEOUT = 3600
+GITLINK = "160000"
+
+_SETTINGS = (f"core.hooksPath={os.devnull}", "core.fsmonitor=false", "core.splitIndex=false", "gc.auto=0")
+_VARIABLES = {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"}
+
+
+class GitError(Unavailable):
+    pass
+
+
+def git(directory: Path, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> bytes:
+    settings = [word for setting in _SETTINGS for word in ("-c", setting)]
+    variables = {**environment.inherited(), **_VARIABLES, **(env or {})}
+    try:
+        done = subprocess.run(
+            ["git", "-C", directory, *settings, *args],
+            input=stdin,
+            env=variables,
+            capture_output=True,
+            timeout=TIMEOUT,
+            check=False,
+        )
+    except FileNotFoundError:
+        raise Unavailable("git is not on PATH; install it, for example with: apt install git") from None
+    except subprocess.TimeoutExpired:
+        raise Unavailable(f"git {args[0]} did not finish within {TIMEOUT} s in {directory}") from None
+    if done.returncode:
+        raise GitError(f"git {args[0]} failed in {directory}: {done.stderr.decode(errors='replace').strip()[-2000:]}")
+    return done.stdout
+
+
+def identity(name: str) -> dict[str, str]:
+    """Variables with which git can commit on a machine where nobody has configured it."""
+    fields = {"NAME": name, "EMAIL": "seatrial@example.invalid"}
+    return {f"GIT_{role}_{key}": value for role in ("AUTHOR", "COMMITTER") for key, value in fields.items()}
+
+
+class Repo(Struct, frozen=True, kw_only=True):
+    top: Path
+    git_dir: Path
+    common_dir: Path
+    # Holds the objects of a snapshot, and lists the repository's own as alternates.
+    private_objects: Path | None = None
+
+    def git(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> bytes:
+        # Naming both overrides `core.worktree`, which in the kept clone of a removed submodule points nowhere.
+        location = {"GIT_DIR": str(self.git_dir), "GIT_WORK_TREE": str(self.top)}
+        if self.private_objects:
+            location["GIT_OBJECT_DIRECTORY"] = str(self.private_objects)
+        return git(self.top, *args, stdin=stdin, env={**location, **(env or {})})
+
+    def line(self, *args: str, env: Mapping[str, str] | None = None) -> str:
+        return os.fsdecode(self.git(*args, env=env)).removesuffix("\n")
+
+    def ask(self, *args: str) -> str | None:
+        """For commands whose failure is an answer."""
+        try:
+            return self.line(*args)
+        except GitError:
+            return None
+
+    def commit(self, ref: str) -> str | None:
+        return self.ask("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
+
+
+def find_repo(directory: Path) -> Repo:
+    try:
+        found = git(directory, "rev-parse", "--show-toplevel", "--absolute-git-dir", "--git-common-dir")
+    except GitError as error:
+        if "not a git repository" in str(error) or "must be run in a work tree" in str(error):
+            raise UsageError(
+                f"{directory} is not in a git checkout; run seatrial in your project, or try: seatrial demo"
+            ) from None
+        raise
+    top, git_dir, common_dir = os.fsdecode(found).removesuffix("\n").split("\n")
+    return Repo(top=Path(top), git_dir=Path(git_dir), common_dir=(directory / common_dir).resolve())

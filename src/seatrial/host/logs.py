@@ -1,0 +1,46 @@
+"""Reading and naming log files, in bounded memory."""
+
+import hashlib
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from seatrial.model.text import uncoloured
+
+MAX_LINE = 1_000_000
+_EXCERPT_LINES = 15
+_EXCERPT_WIDTH = 300
+_BUILD_ERROR = re.compile(r": (?:fatal )?error[: ]|CMake Error|undefined reference to")
+
+
+def lines(path: Path) -> Iterator[str]:
+    """A longer line than the limit comes in pieces."""
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        while line := file.readline(MAX_LINE):
+            yield uncoloured(line.removesuffix("\n"))
+
+
+def tail(path: Path, size: int = 1_000_000) -> str:
+    with path.open("rb") as file:
+        file.seek(max(0, path.stat().st_size - size))
+        return uncoloured(file.read(size).decode(errors="replace"))
+
+
+def excerpt(path: Path) -> str:
+    """The end of the log, after the first compiler error if later output has pushed that out of sight."""
+    text = [line.rstrip()[:_EXCERPT_WIDTH] for line in tail(path).splitlines() if line.strip()]
+    earlier, end = text[:-_EXCERPT_LINES], text[-_EXCERPT_LINES:]
+    cause = next((index for index, line in enumerate(earlier) if _BUILD_ERROR.search(line)), None)
+    return "\n".join(end if cause is None else [*earlier[cause : cause + 4], "...", *end])
+
+
+def file_name(name: str) -> str:
+    """A safe file name for any test or command; different names get different files."""
+    safe = re.sub(r"[^\w.-]+", "_", name, flags=re.ASCII).strip("._")[:100]
+    if safe != name:
+        safe += "-" + hashlib.sha256(name.encode(errors="replace")).hexdigest()[:8]
+    return f"{safe}.log"
+
+
+def last_line(path: Path) -> str:
+    return "".join(tail(path, 2000).strip().splitlines()[-1:]) if path.exists() else ""

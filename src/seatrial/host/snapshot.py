@@ -1,0 +1,98 @@
+"""The dirty work tree as a commit, made with a copy of the index and a private object directory."""
+
+import os
+import shutil
+from collections import Counter
+from pathlib import Path
+
+from msgspec import Struct, structs
+
+from seatrial.host.git import GITLINK, Repo, find_repo, identity
+from seatrial.model.errors import UsageError
+
+MAX_UNTRACKED_BYTES = 256_000_000
+MAX_UNTRACKED_FILES = 10_000
+
+
+class Snapshot(Struct, frozen=True, kw_only=True):
+    # The repository through which `commit` can be read.
+    repo: Repo
+    commit: str
+    # The real commits under it: HEAD, and the other side of a merge in progress.
+    parents: tuple[str, ...]
+
+    @property
+    def dirty(self) -> bool:
+        return self.commit not in self.parents
+
+
+class _Status(Struct):
+    head: str | None = None
+    tracked: list[str] = []
+    untracked: list[str] = []
+    # Submodules that differ, and untracked repositories, which `git add` treats the same way.
+    nested: list[str] = []
+
+
+def snapshot(repo: Repo, scratch: Path, leave_out: tuple[Path, ...] = ()) -> Snapshot:
+    """HEAD itself when nothing differs from it. `leave_out` holds untracked files that are no part of the change."""
+    status = _status(repo)
+    unwanted = {os.path.relpath(path.resolve(), repo.top) for path in leave_out}
+    untracked = [path for path in status.untracked if path not in unwanted]
+    merging = repo.git_dir / "MERGE_HEAD"
+    parents = (*filter(None, [status.head]), *(merging.read_text().split() if merging.exists() else ()))
+    if status.head and len(parents) == 1 and not (status.tracked or untracked or status.nested):
+        return Snapshot(repo=repo, commit=status.head, parents=parents)
+    _refuse_bulk(repo.top, untracked)
+
+    objects = scratch / "objects"
+    (objects / "info").mkdir(parents=True, exist_ok=True)
+    with (objects / "info" / "alternates").open("ab") as alternates:
+        alternates.write(os.fsencode(repo.common_dir / "objects") + b"\n")
+    links = {path: snapshot(find_repo(repo.top / path), scratch).commit for path in status.nested}
+
+    index = scratch / "index"
+    if (repo.git_dir / "index").exists():
+        # With its time, by which git knows which entries are too recent to trust.
+        shutil.copy2(repo.git_dir / "index", index)
+    private = structs.replace(repo, private_objects=objects)
+    env = {"GIT_INDEX_FILE": str(index), **identity("seatrial")}
+    # What `git add -A` does, without a second walk over the whole tree.
+    paths = b"".join(os.fsencode(path) + b"\0" for path in status.tracked + untracked)
+    entries = [word for path, commit in links.items() for word in ("--cacheinfo", f"{GITLINK},{commit},{path}")]
+    private.git("update-index", "--add", "--remove", "--replace", *entries, "-z", "--stdin", stdin=paths, env=env)
+    tree = private.line("write-tree", "--missing-ok", env=env)
+    index.unlink(missing_ok=True)
+    lineage = [word for parent in parents for word in ("-p", parent)]
+    commit = private.line("commit-tree", "--no-gpg-sign", *lineage, "-m", "Uncommitted changes", tree, env=env)
+    return Snapshot(repo=private, commit=commit, parents=parents)
+
+
+def _status(repo: Repo) -> _Status:
+    flags = ("--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames", "--untracked-files=all")
+    status = _Status()
+    for entry in repo.line("status", *flags, "--ignore-submodules=none").split("\0"):
+        if entry.startswith("# branch.oid ") and not entry.endswith("(initial)"):
+            status.head = entry.split()[-1]
+        elif entry.startswith("? "):
+            (status.nested if entry.endswith("/") else status.untracked).append(entry[2:].removesuffix("/"))
+        elif entry.startswith("1 "):
+            fields = entry.split(" ", 8)
+            is_nested = fields[2].startswith("S") and (repo.top / fields[8] / ".git").exists()
+            (status.nested if is_nested else status.tracked).append(fields[8])
+        elif entry.startswith("u "):
+            raise UsageError(f'{entry.split(" ", 10)[10]} has a merge conflict; resolve it and "git add" the file')
+    return status
+
+
+def _refuse_bulk(top: Path, untracked: list[str]) -> None:
+    too_many = len(untracked) > MAX_UNTRACKED_FILES
+    weights: Counter[str] = Counter()
+    for path in untracked:
+        weights[path.partition("/")[0]] += 1 if too_many else (top / path).lstat().st_size
+    if too_many or weights.total() > MAX_UNTRACKED_BYTES:
+        limit = f"{MAX_UNTRACKED_FILES:,} files" if too_many else f"{MAX_UNTRACKED_BYTES // 10**6} MB"
+        raise UsageError(
+            f"untracked files count as part of the change, and exceed the limit of {limit}, mostly in "
+            f'"{weights.most_common(1)[0][0]}"; add that to .gitignore, or check the last commit with --head HEAD'
+        )

@@ -1,0 +1,52 @@
+"""Finding programs, and saying how to get those that are absent."""
+
+import os
+import shutil
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+
+from seatrial.model.errors import Unavailable
+
+_FROM_VENV = 'or add "{}" to the requirements of a [venv.NAME] step and name that in this step\'s "venv"'
+_REMEDIES = {
+    "cmake": "install CMake, " + _FROM_VENV.format("cmake"),
+    "ninja": "install Ninja, " + _FROM_VENV.format("ninja"),
+    "python": 'call it python3, or give this step a "venv"',
+}
+
+
+def find(program: str, env: Mapping[str, str]) -> str | None:
+    return shutil.which(program, path=env.get("PATH", os.defpath))
+
+
+def locate(program: str, env: Mapping[str, str]) -> str:
+    """A path is the project's own file, whose absence is the job's failure. A bare name is a tool of the machine."""
+    if os.path.dirname(program):
+        return program
+    if found := find(program, env):
+        return os.path.abspath(found)
+    remedy = _REMEDIES.get(program, "install it, " + _FROM_VENV.format("its package"))
+    raise Unavailable(f"{program} is not on PATH; {remedy}")
+
+
+def uv() -> str:
+    from uv import find_uv_bin
+
+    return find_uv_bin()
+
+
+def own_python() -> str:
+    return sys.executable
+
+
+def scripts(venv: Path) -> Path:
+    return venv / ("Scripts" if os.name == "nt" else "bin")
+
+
+def activated(env: Mapping[str, str], venv: Path) -> dict[str, str]:
+    return {**env, "VIRTUAL_ENV": str(venv), "PATH": f"{scripts(venv)}{os.pathsep}{env.get('PATH', os.defpath)}"}
+
+
+def cpus() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
