@@ -1,0 +1,1 @@
+"""Pure functions from facts and settings to plans, findings and the verdict."""

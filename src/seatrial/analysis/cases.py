@@ -1,0 +1,90 @@
+"""Findings about tests and inventories."""
+
+from collections.abc import Iterator
+
+from seatrial.config.patterns import name_matches
+from seatrial.config.settings import Step, Tests
+from seatrial.model.facts import Case, Facts
+from seatrial.model.finding import Finding
+
+_ON_BASE = {
+    "passed": "passes on base",
+    "flaky": "flaky on base",
+    "failed": "fails on base too",
+    "skipped": "skipped on base",
+}
+
+
+def settled(head: Facts) -> frozenset[str]:
+    """The tests that need not run on the base, since nothing there could lead to a finding."""
+    return frozenset(case.name for case in head.cases if case.outcome in ("passed", "flaky"))
+
+
+def outcomes(step: Step, head: Facts, base: Facts | None, no_base: str | None) -> Iterator[Finding]:
+    """`no_base` says why `base` is None."""
+    on_base = {case.name: case.outcome for case in base.cases} if base else {}
+    for case in head.cases:
+        if case.outcome == "flaky":
+            yield _about(step, case, "flaky", f"passed at attempt {case.attempts}, after: {case.message}", None)
+        elif case.outcome == "failed" and case.name in on_base:
+            code = "inherited" if on_base[case.name] == "failed" else "failed"
+            yield _about(step, case, code, case.message, _ON_BASE[on_base[case.name]])
+        elif case.outcome == "failed" and base:
+            loads = case.name in head.unreadable and any(_within(name, (case.name,)) for name in base.listed)
+            yield _about(step, case, "failed", case.message, "loads on base" if loads else "new in this change")
+        elif case.outcome == "failed":
+            yield _about(step, case, "failed", case.message, no_base)
+
+
+def _about(step: Step, case: Case, code: str, message: str, on_base: str | None) -> Finding:
+    return Finding(
+        step=step.name,
+        code=code,
+        subject=case.name,
+        message=message,
+        is_case=True,
+        seconds=case.seconds,
+        on_base=on_base,
+        log=case.log,
+    )
+
+
+def _within(name: str, containers: tuple[str, ...]) -> bool:
+    return any(name.startswith((f"{container}::", f"{container}/")) for container in containers)
+
+
+def absences(step: Step, head: Facts) -> Iterator[Finding]:
+    """Tests that had to run, whatever the base does."""
+    ran = [case.name for case in head.cases if case.outcome != "skipped"]
+    if not ran:
+        cause = "every one was skipped or disabled" if head.cases else "none was found and selected"
+        yield Finding(step=step.name, code="missing", subject=step.name, message=f"no test ran: {cause}")
+    for pattern in step.require if isinstance(step, Tests) else ():
+        if not any(name_matches(name, pattern) for name in ran):
+            message = '"require" asks for it, and no such test ran'
+            yield Finding(step=step.name, code="missing", subject=pattern, message=message)
+
+
+def membership(step: Step, head: Facts, base: Facts) -> Iterator[Finding]:
+    """Tests that came and went."""
+    now = {case.name: case for case in head.cases}
+    idle = {case.name for case in base.cases if case.outcome == "skipped"}.union(base.unreadable)
+    for name in base.listed:
+        case = now.get(name)
+        if name in idle or _within(name, head.unreadable) or (case and case.outcome != "skipped"):
+            continue
+        fate = f"is skipped now ({case.message})" if case else "is gone or no longer selected"
+        yield Finding(step=step.name, code="removed", subject=name, message=f"ran on base, and {fate}", is_case=True)
+    before = set(base.listed)
+    for name in head.listed:
+        if name not in before and name not in head.unreadable and not _within(name, base.unreadable):
+            yield Finding(step=step.name, code="added", subject=name, message="a new test", is_case=True)
+
+
+def inventory(step: Step, head: Facts, base: Facts) -> Iterator[Finding]:
+    for code, one, other, message in (
+        ("removed", base, head, "in the inventory of the base, and gone now"),
+        ("added", head, base, "new in the inventory"),
+    ):
+        for line in sorted(set(one.inventory) - set(other.inventory)):
+            yield Finding(step=step.name, code=code, subject=line, message=message)

@@ -1,0 +1,91 @@
+"""The rule that decides, pair by pair, whether head is worse than base. docs/benchmarks.md explains it.
+
+A pair's value is the logarithm of head over base, signed so that positive is worse. A coin picks the side that runs
+first, which makes that value symmetric about the true effect. The wealth of someone who bets on its sign is then a
+supermartingale, and Ville's inequality bounds the chance of a wrong decision, however early one stops.
+"""
+
+import math
+from collections.abc import Iterable, Sequence
+from statistics import median
+
+from msgspec import Struct
+
+from seatrial.model.report import MetricOutcome
+
+MAX_PAIRS = 30
+THRESHOLD = 20
+# Totals are far noisier than medians, and testing them as well must not add much to the false alarms.
+TOTAL_THRESHOLD = 10 * THRESHOLD
+# (share of the wealth at stake, scale as a multiple of the gap between the two limits)
+_BETS = ((1.0, 0.5), (0.8, 1.0), (0.6, 2.0))
+
+
+class Rule(Struct, frozen=True):
+    tolerate: float
+    catch: float
+    # How many metrics are gated together; they share one allowance of false alarms.
+    gated: int = 1
+
+
+class Decision(Struct, frozen=True):
+    outcome: MetricOutcome
+    # How many pairs it took.
+    pairs: int
+    # The totals showed it, and the typical step did not.
+    by_total: bool = False
+    # The totals were too noisy to confirm or refute the typical step.
+    total_unsure: bool = False
+
+
+def rule_for(tolerate: float, catch: float, gated: int = 1) -> Rule:
+    return Rule(math.log1p(tolerate), math.log1p(catch), gated)
+
+
+def wealth(rule: Rule, values: Iterable[float]) -> float:
+    gap, xs = rule.catch - rule.tolerate, list(values)
+    bets = (math.prod(1 + stake * max(-1, min(1, x / (scale * gap))) for x in xs) for stake, scale in _BETS)
+    return sum(bets) / len(_BETS)
+
+
+def _above(rule: Rule, values: Sequence[float], level: float) -> float:
+    return wealth(rule, (value - level for value in values))
+
+
+def _below(rule: Rule, values: Sequence[float], level: float) -> float:
+    return wealth(rule, (level - value for value in values))
+
+
+def decide(rule: Rule, typical: Sequence[float], total: Sequence[float], *, final: bool = False) -> Decision:
+    """The first decision that the pairs reach, in order. `final` says that no more pairs will come."""
+    held = False
+    for n in range(1, len(typical) + 1):
+        ds, ts = typical[:n], total[:n]
+        held = _below(rule, ds, rule.catch) >= THRESHOLD
+        if held and (ds == ts or median(ts) <= (rule.tolerate + rule.catch) / 2):
+            return Decision("better" if _below(rule, ds, -rule.tolerate) >= THRESHOLD else "ok", n)
+        if not held and _above(rule, ds, rule.tolerate) >= THRESHOLD * rule.gated:
+            return Decision("worse", n)
+        if _above(rule, ts, rule.tolerate) >= TOTAL_THRESHOLD * rule.gated:
+            return Decision("worse", n, by_total=True)
+    if final and held and _above(rule, total, rule.tolerate) < THRESHOLD:
+        return Decision("ok", len(typical), total_unsure=True)
+    return Decision("inconclusive", len(typical))
+
+
+def interval(rule: Rule, values: Sequence[float]) -> tuple[float, float] | None:
+    """The effects that the pairs do not rule out, or None while they are too few to rule out any."""
+    low = _lower_bound(rule, values)
+    high = _lower_bound(rule, [-value for value in values])
+    return None if low is None or high is None else (low, -high)
+
+
+def _lower_bound(rule: Rule, values: Sequence[float]) -> float | None:
+    # From here down every bet is at its cap, so wealth grows no further.
+    excluded, possible = min(values) - 2 * (rule.catch - rule.tolerate), max(values)
+    if _above(rule, values, excluded) < THRESHOLD:
+        return None
+    for _ in range(40):
+        middle = (excluded + possible) / 2
+        excluded, possible = (middle, possible) if _above(rule, values, middle) >= THRESHOLD else (excluded, middle)
+    return excluded
