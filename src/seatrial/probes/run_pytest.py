@@ -1,0 +1,122 @@
+"""Runs pytest and reports as it goes, one JSON object a line, so that a crash loses nothing that came before.
+
+    run_pytest.py REQUEST
+
+REQUEST is a JSON file: {"args": [...], "events": path, "src": path, "run": [ids] or null to only collect}.
+Events: {"collected": [ids]}, {"start": id}, {"stray": text}, {"absent": "pytest"} and
+{"name": id, "outcome": ..., "seconds": ..., "message": ..., "output": ..., "collector": bool}.
+"""
+
+from __future__ import annotations
+
+import inspect
+import json
+import os
+import sys
+from collections.abc import Generator
+from typing import Any
+
+MAX_OUTPUT = 1_000_000
+REQUEST: dict[str, Any] = {}
+
+
+def emit(**event: object) -> None:
+    # Through a file that is already open, since tests replace `open` and whole file systems with mocks.
+    REQUEST["events"].write(json.dumps(event) + "\n")
+    REQUEST["events"].flush()
+
+
+def name_of(node: Any) -> str:
+    """A parameter may be a path in the checkout, which differs between the sides."""
+    return str(node.nodeid or ".").replace(REQUEST["src"], "{src}")
+
+
+def emit_result(name: str, reports: list[Any], collector: bool = False) -> None:
+    failed = [report for report in reports if report.failed]
+    # An expected failure is reported as skipped, and so is one subtest of a test that ran.
+    skipped = [r for r in reports if r.skipped and not hasattr(r, "context") and not ran_and_xfailed(r)]
+    outcome, message, output = "passed", "", ""
+    if failed:
+        crash = getattr(failed[0].longrepr, "reprcrash", None)
+        lines = crash.message.splitlines() if crash else failed[0].longreprtext.splitlines()[-1:]
+        outcome, message = "failed", (lines[0] if lines else "failed").removeprefix("E   ")[:500]
+        # Each phase's report repeats the output of those before it. The traceback goes last, where excerpts look.
+        captured = [f"--- {title} ---\n{text}" for title, text in reports[-1].sections]
+        output = "\n".join(captured + [report.longreprtext for report in failed])[-MAX_OUTPUT:] + "\n"
+    elif skipped:
+        reason = skipped[0].longrepr
+        outcome, message = "skipped", reason[2].removeprefix("Skipped: ") if isinstance(reason, tuple) else "xfail"
+    seconds = sum(getattr(report, "duration", 0.0) for report in reports)
+    emit(name=name, outcome=outcome, seconds=seconds, message=message, output=output, collector=collector)
+
+
+def ran_and_xfailed(report: Any) -> bool:
+    return hasattr(report, "wasxfail") and report.when == "call"
+
+
+class Reporter:
+    """A pytest plugin."""
+
+    def __init__(self) -> None:
+        self.reports: list[Any] = []
+        self.uncollected: list[Any] = []
+
+    def pytest_cmdline_main(self, config: Any) -> Generator[None, Any, None]:
+        # Whatever addopts says: no second pool of workers, and no stop at the first failure.
+        if hasattr(config.option, "numprocesses"):
+            config.option.numprocesses, config.option.dist, config.option.tx = 0, "no", []
+        config.option.maxfail = 0
+        config.option.continue_on_collection_errors = True
+        yield
+
+    def pytest_collectreport(self, report: Any) -> None:
+        if not report.passed:
+            self.uncollected.append(report)
+
+    def pytest_collection_modifyitems(self, items: list[Any]) -> Generator[None, Any, None]:
+        yield
+        if REQUEST["run"] is not None:
+            wanted = set(REQUEST["run"])
+            items[:] = [item for item in items if name_of(item) in wanted]
+
+    def pytest_collection_finish(self, session: Any) -> None:
+        # Not before now: the first event starts the clock that times each test.
+        for report in self.uncollected:
+            emit_result(name_of(report), [report], collector=True)
+        emit(collected=[name_of(item) for item in session.items])
+
+    def pytest_runtest_protocol(self, item: Any) -> Generator[None, Any, None]:
+        emit(start=name_of(item))
+        self.reports = []
+        yield
+        # Without a teardown, the test ended the session.
+        if any(report.when == "teardown" for report in self.reports):
+            emit_result(name_of(item), self.reports)
+
+    def pytest_runtest_logreport(self, report: Any) -> None:
+        self.reports.append(report)
+
+
+def main() -> int:
+    try:
+        import pytest
+    except ModuleNotFoundError:
+        emit(absent="pytest")
+        raise
+    # Here and not as decorators, since pytest may be absent.
+    for hook in filter(inspect.isgeneratorfunction, vars(Reporter).values()):
+        pytest.hookimpl(hookwrapper=True)(hook)
+    code = pytest.main(REQUEST["args"], plugins=[Reporter()])
+    from_wheel = sys.modules.get("_seatrial_from_wheel")
+    for stray in from_wheel.strays()[:1] if from_wheel else ():
+        emit(stray=stray)
+    return int(code)
+
+
+if __name__ == "__main__":
+    # As the `pytest` command has it: neither this script's directory nor the working directory is importable.
+    sys.path[:] = [entry for entry in sys.path if entry != os.path.dirname(os.path.realpath(__file__))]
+    with open(sys.argv.pop(), encoding="ascii") as request:
+        REQUEST.update(json.load(request))
+    with open(REQUEST["events"], "a", encoding="ascii") as REQUEST["events"]:
+        sys.exit(main())

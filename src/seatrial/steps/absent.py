@@ -1,0 +1,41 @@
+"""Telling, from a failed job's log, that the machine lacked something. That is never the change's fault."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from seatrial.host import logs
+from seatrial.model.errors import Unavailable
+from seatrial.steps.workspace import StepFailed
+
+_SIGNS = (
+    (
+        r"unable to find a build program",
+        'CMake found no build program; install make or ninja, or add "ninja" to the requirements of the step\'s venv',
+    ),
+    (
+        r"No CMAKE_\w+_COMPILER could be found|Could not find (the )?compiler (set|specified) in"
+        r"|The CMAKE_\w+_COMPILER:|Failed to find nvcc",
+        'CMake found no compiler; install one (on Debian: "apt install g++"), or name it in CC, CXX or CUDACXX',
+    ),
+    (
+        r"error sending request for url|Request failed after \d+ retries|network was disabled",
+        "the package index could not be reached; check the network, or point uv at a mirror with UV_DEFAULT_INDEX",
+    ),
+    (r"No space left on device", "the disk is full; free some space, or move the cache with SEATRIAL_CACHE"),
+)
+
+
+@contextmanager
+def machine_faults() -> Iterator[None]:
+    """For jobs of CMake and uv, whose wording is known."""
+    try:
+        yield
+    except StepFailed as failed:
+        log = failed.failure.log
+        text = " ".join(logs.tail(Path(log)).split()) if log else ""
+        for sign, message in _SIGNS:
+            if re.search(sign, text):
+                raise Unavailable(f"{message}\nlog: {log}") from None
+        raise

@@ -1,0 +1,81 @@
+"""Reading JUnit XML, as CTest and other runners write it."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from xml.etree import ElementTree
+
+from msgspec import Struct
+
+from seatrial.model.facts import Outcome
+
+MAX_BYTES = 1_000_000_000
+
+
+class Entry(Struct, frozen=True, kw_only=True):
+    name: str
+    classname: str
+    outcome: Outcome
+    seconds: float
+    message: str
+    output: str
+
+
+def read(path: Path) -> Iterator[Entry]:
+    """Raises ValueError for a file that is no JUnit report."""
+    if path.stat().st_size > MAX_BYTES:
+        raise ValueError(f"is larger than the limit of {MAX_BYTES:,} bytes")
+    try:
+        for _, element in ElementTree.iterparse(path):
+            if _tag(element) == "testcase":
+                yield _entry(element)
+                element.clear()
+    except (ElementTree.ParseError, LookupError) as error:
+        raise ValueError(f"is not well-formed XML: {error}") from None
+
+
+def _tag(element: ElementTree.Element) -> str:
+    return element.tag.rpartition("}")[2]
+
+
+def _entry(element: ElementTree.Element) -> Entry:
+    children = {_tag(child): child for child in element}
+    fault = children.get("failure", children.get("error"))
+    skip = children.get("skipped")
+    status = element.get("status", "")
+    outcome: Outcome = "passed"
+    message = ""
+    if fault is not None or status in ("fail", "failed"):
+        outcome, message = "failed", (fault is not None and fault.get("message")) or "failed"
+    elif skip is not None or status in ("disabled", "notrun", "skipped"):
+        outcome, message = "skipped", (skip is not None and skip.get("message")) or status or "skipped"
+    # CTest writes a test that could not start as skipped, and fails the run for it.
+    if status == "notrun" and skip is not None and not message.startswith(("SKIP_", "Disabled")):
+        outcome = "failed"
+    parts = (children.get("system-out"), children.get("system-err"), fault)
+    return Entry(
+        name=element.get("name", ""),
+        classname=element.get("classname", ""),
+        outcome=outcome,
+        seconds=_seconds(element.get("time", "")),
+        message=message.strip().partition("\n")[0][:500],
+        output="\n".join(part.text for part in parts if part is not None and part.text),
+    )
+
+
+def _seconds(text: str) -> float:
+    try:
+        return seconds if math.isfinite(seconds := float(text)) else 0.0
+    except ValueError:
+        return 0.0
+
+
+def distinct(names: Iterable[str]) -> list[str]:
+    """Names can repeat. Numbering the repeats keeps one test from hiding another's failure or removal."""
+    seen: Counter[str] = Counter()
+    numbered = []
+    for name in names:
+        seen[name] += 1
+        numbered.append(name if seen[name] == 1 else f"{name} #{seen[name]}")
+    return numbered

@@ -1,0 +1,67 @@
+"""Observing a step of any kind on one side: its own work, then its metrics, and again if it has retries."""
+
+from dataclasses import replace
+
+from msgspec import structs
+
+from seatrial.config.settings import Bench, CMake, CTest, Pytest, Run, Step, Tests, Venv, Wheel
+from seatrial.host import cache
+from seatrial.model.facts import Facts
+from seatrial.steps import bench, cmake, ctest, pytest, run, samples, suite, venv, wheel
+from seatrial.steps.suite import Pick
+from seatrial.steps.workspace import StepFailed, Workspace
+
+
+def observe(step: Step, work: Workspace, pick: Pick) -> Facts:
+    facts = _once(step, work, pick)
+    # A suite retries test by test.
+    for attempt in range(2, 2 + (0 if isinstance(step, Tests) else step.retries)):
+        if facts.ok:
+            break
+        facts = _merged(facts, _once(step, replace(work, logs=work.logs / f"attempt-{attempt}"), pick))
+    return facts
+
+
+def _once(step: Step, work: Workspace, pick: Pick) -> Facts:
+    cache.empty(work.out)
+    work.logs.mkdir(parents=True, exist_ok=True)
+    try:
+        facts = _own_work(step, work, pick)
+    except StepFailed as failed:
+        return Facts(failure=failed.failure)
+    # Part of a suite gives no value that could be held against a limit.
+    if facts.failure or (isinstance(step, Tests) and pick != Pick()):
+        return facts
+    try:
+        return structs.replace(facts, samples=samples.read(step, work, facts))
+    except StepFailed as failed:
+        return structs.replace(facts, failure=failed.failure, samples={})
+
+
+def _own_work(step: Step, work: Workspace, pick: Pick) -> Facts:
+    match step:
+        case Venv():
+            return venv.observe(step, work)
+        case CMake():
+            return cmake.observe(step, work)
+        case Wheel():
+            return wheel.observe(step, work)
+        case CTest():
+            return suite.observe(step, ctest.open_suite(step, work), pick)
+        case Pytest():
+            return suite.observe(step, pytest.open_suite(step, work), pick)
+        case Run():
+            return run.observe(step, work, pick)
+        case Bench():
+            return bench.observe(step, work)
+    raise AssertionError(f"no module observes steps of the kind {step.kind}")
+
+
+def _merged(earlier: Facts, later: Facts) -> Facts:
+    """The later attempt counts, and remembers what failed before."""
+    before = {case.name: case for case in earlier.cases if case.outcome in ("failed", "flaky")}
+    cases = {c.name: suite.tried_again(before[c.name], c) if c.name in before else c for c in later.cases}
+    # A failed test does not go away by being left out of the next attempt.
+    cases |= {name: case for name, case in before.items() if name not in cases and not later.failure}
+    retried = (*earlier.retried, *filter(None, [earlier.failure]))
+    return structs.replace(later, cases=tuple(cases.values()), retried=retried)
