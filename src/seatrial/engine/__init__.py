@@ -1,0 +1,1 @@
+"""Finds the change, walks the steps and assembles the report."""

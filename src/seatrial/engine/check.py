@@ -1,0 +1,110 @@
+"""`seatrial check`: plan, run, and turn whatever happened into one report."""
+
+import shlex
+import time
+from pathlib import Path
+
+from msgspec import structs
+
+from seatrial.analysis import verdict
+from seatrial.config.settings import has_cases
+from seatrial.engine.journal import Journal
+from seatrial.engine.plan import Prepared, prepare
+from seatrial.engine.request import Request
+from seatrial.host import logs
+from seatrial.model.errors import INTERRUPTED, Unavailable, UsageError
+from seatrial.model.event import Listener, Planned
+from seatrial.model.finding import Finding
+from seatrial.model.report import Problem, Report, StepReport
+
+
+def check(request: Request, listen: Listener) -> Report:
+    """Raises UsageError only. Whatever else stops the run gives a report that is not a pass."""
+    started = time.monotonic()
+    journal = Journal(listen)
+    prepared = None
+    interrupted = False
+    try:
+        with prepare(request) as prepared:
+            listen(Planned(prepared.plan))
+            _start(prepared, request, journal, listen)
+    except KeyboardInterrupt:
+        interrupted = True
+        journal.errors.append(Problem(message="interrupted before the end"))
+    except (Unavailable, OSError) as error:
+        journal.errors.append(Problem(message=str(error)))
+    report = _assemble(prepared, request, journal) if prepared else _without_change(journal)
+    return structs.replace(
+        report,
+        exit_code=INTERRUPTED if interrupted else report.exit_code,
+        interrupted=interrupted,
+        filtered=request.keyword is not None,
+        seconds=time.monotonic() - started,
+    )
+
+
+def _start(prepared: Prepared, request: Request, journal: Journal, listen: Listener) -> None:
+    gate, plan = prepared.gate, prepared.plan
+    for step in gate.dropped.values():
+        message = f"the change drops [{step.kind}.{step.name}], which {plan.change.target_name} has"
+        finding = Finding(step=step.name, code="missing", subject=step.name, message=message)
+        journal.findings.append(verdict.weigh(finding, step, plan.change.acceptances))
+    chosen = [gate.head[step.name] for step in plan.steps if step.run]
+    if request.keyword is not None and not any(map(has_cases, chosen)):
+        raise UsageError("-k chooses among tests, and no step with tests is selected; name one, or add --all")
+    if not chosen:
+        return
+    from seatrial.engine.execute import execute
+
+    execute(prepared, request, journal, listen)
+    all_listed = all(step.status == "passed" for step in journal.steps.values() if step.side == "head")
+    if request.keyword is not None and all_listed and not any(f.listed or f.cases for f in journal.facts.values()):
+        raise UsageError(
+            f'-k "{request.keyword}" matches no test; it has to match the whole name, so try "*{request.keyword}*"'
+        )
+
+
+def _without_change(journal: Journal) -> Report:
+    return Report(verdict="undecided", exit_code=Unavailable.exit_code, errors=tuple(journal.errors))
+
+
+def _assemble(prepared: Prepared, request: Request, journal: Journal) -> Report:
+    gate, plan = prepared.gate, prepared.plan
+    steps = list(journal.steps.values())
+    begun = {step.name for step in steps if step.side != "base"}
+    for step in plan.steps:
+        if step.name not in begun:
+            why = "the run ended first" if step.run else step.why
+            steps.append(StepReport(name=step.name, kind=step.kind, side="head", status="skipped", why=why))
+    errors = list(journal.errors)
+    if not errors and not any(finding.blocking for finding in journal.findings):
+        # A failure can be accepted. What it kept from being measured cannot.
+        errors = [Problem(step=s.name, message=f"did not run: it {s.why}") for s in steps if s.status == "blocked"]
+    unused = [
+        f'"Seatrial-Accept: {acceptance.pattern}" in {acceptance.commit[:10]} matches no finding of this run'
+        for acceptance in plan.change.acceptances
+        if not any(verdict.accepts(acceptance, finding) for finding in journal.findings)
+    ]
+    word, exit_code = verdict.conclude(journal.findings, errors, gate.base | gate.head | gate.dropped)
+    return Report(
+        verdict=word,
+        exit_code=exit_code,
+        change=plan.change,
+        steps=tuple(steps),
+        findings=tuple(_explained(finding, request, begun) for finding in journal.findings),
+        errors=tuple(errors),
+        notices=(*plan.notices, *unused),
+        directory=str(journal.directory) if journal.directory else None,
+    )
+
+
+def _explained(finding: Finding, request: Request, ran: set[str]) -> Finding:
+    """With the end of its log, and the command that repeats it."""
+    words = ["seatrial", "check"]
+    # A missing baseline shows only in the steps that compare, and a dropped step in any run.
+    words += [finding.step] if finding.step in ran and finding.code != "no-baseline" else request.names
+    words += ["-k", finding.subject] if finding.is_case else []
+    for flag, value in (("--target", request.target), ("--head", request.head), ("--config", request.config)):
+        words += [flag, str(value)] if value else []
+    excerpt = logs.excerpt(Path(finding.log)) if finding.log and Path(finding.log).exists() else ""
+    return structs.replace(finding, excerpt=excerpt, again=shlex.join(words))

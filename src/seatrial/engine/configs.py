@@ -1,0 +1,42 @@
+"""The seatrial.toml of each commit, read once."""
+
+from pathlib import Path
+
+from seatrial.config.load import FILE_NAME, MAX_BYTES, load
+from seatrial.config.settings import Config
+from seatrial.host import commits
+from seatrial.host.git import Repo
+from seatrial.model.errors import UsageError
+
+
+class Configs:
+    def __init__(self, repo: Repo, override: Path | None) -> None:
+        self._repo = repo
+        self._by_commit: dict[str, bytes | None] = {}
+        self._by_content: dict[bytes, Config] = {}
+        self.override = _load_file(override) if override else None
+
+    def at(self, commit: str, where: str | None = None) -> Config | None:
+        """`where` names a commit other than head, whose file the user cannot simply edit."""
+        if self.override:
+            return self.override
+        if commit not in self._by_commit:
+            self._by_commit[commit] = commits.read_file(self._repo, commit, FILE_NAME)
+        data = self._by_commit[commit]
+        if data is None:
+            return None
+        if data not in self._by_content:
+            try:
+                self._by_content[data] = load(data, f"{FILE_NAME} of {where}" if where else FILE_NAME)
+            except UsageError as error:
+                hint = f"\nTo check a change that mends it, use its own file: --config {FILE_NAME}" if where else ""
+                raise UsageError(f"{error}{hint}") from None
+        return self._by_content[data]
+
+
+def _load_file(path: Path) -> Config:
+    try:
+        with path.open("rb") as file:
+            return load(file.read(MAX_BYTES + 1), str(path))
+    except OSError as error:
+        raise UsageError(f"--config {path}: {error.strerror}") from None

@@ -1,0 +1,56 @@
+"""What has happened so far, kept so that a report can be made at any moment."""
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from msgspec import structs
+
+from seatrial.config.settings import Step
+from seatrial.model.errors import SeatrialError
+from seatrial.model.event import Listener, StepFinished, StepStarted
+from seatrial.model.facts import Facts
+from seatrial.model.finding import Finding
+from seatrial.model.report import MetricReport, Problem, Sides, Status, StepReport
+
+
+class Journal:
+    def __init__(self, listen: Listener) -> None:
+        self._listen = listen
+        self.steps: dict[tuple[str, Sides], StepReport] = {}
+        self.facts: dict[tuple[str, Sides], Facts] = {}
+        self.findings: list[Finding] = []
+        self.errors: list[Problem] = []
+        self.directory: Path | None = None
+
+    @contextmanager
+    def running(self, step: Step, side: Sides) -> Iterator[None]:
+        """The body stores the step's facts. If something is absent instead, that is recorded and the run goes on."""
+        self._listen(StepStarted(step.name, side))
+        started = time.monotonic()
+        try:
+            yield
+        except (SeatrialError, OSError) as error:
+            self.errors.append(
+                Problem(step=step.name, message=f"on the base: {error}" if side == "base" else str(error))
+            )
+            self.record(step, side, "error", time.monotonic() - started)
+        except KeyboardInterrupt:
+            self.record(step, side, "error", time.monotonic() - started, "interrupted")
+            raise
+        else:
+            self.record(
+                step, side, "passed" if self.facts[step.name, side].ok else "failed", time.monotonic() - started
+            )
+
+    def record(self, step: Step, side: Sides, status: Status, seconds: float = 0.0, why: str = "") -> None:
+        cases = self.facts.get((step.name, side), Facts()).cases
+        report = StepReport(
+            name=step.name, kind=step.kind, side=side, status=status, seconds=seconds, why=why, cases=cases
+        )
+        self.steps[step.name, side] = report
+        self._listen(StepFinished(report))
+
+    def add_metrics(self, name: str, side: Sides, metrics: Sequence[MetricReport]) -> None:
+        self.steps[name, side] = structs.replace(self.steps[name, side], metrics=tuple(metrics))

@@ -1,0 +1,20 @@
+"""What the user asked for."""
+
+from pathlib import Path
+
+from msgspec import Struct
+
+
+class Request(Struct, frozen=True, kw_only=True):
+    directory: Path
+    names: tuple[str, ...] = ()
+    target: str | None = None
+    head: str | None = None
+    config: Path | None = None
+    everything: bool = False
+    keyword: str | None = None
+    cpus: int | None = None
+    retries: int | None = None
+    timeout: float | None = None
+    # Files that the run will write, and so no part of the change.
+    outputs: tuple[Path, ...] = ()
