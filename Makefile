@@ -1,0 +1,43 @@
+# Every target sets up what it needs. PYTHON must be 3.11 or later.
+PYTHON ?= python3
+BIN := .venv/bin
+DEMO := src/seatrial/demo/project
+WHEELS := build/wheelhouse
+
+.PHONY: demo test test-all lint bench
+
+demo: .venv/installed
+	rm -rf build/demo
+	$(BIN)/seatrial demo build/demo
+
+test: lint $(WHEELS)/downloaded
+	$(BIN)/pytest -n auto -q
+
+test-all: .venv/installed-dev $(WHEELS)/downloaded
+	examples/nlopt/fetch.sh build/nlopt
+	$(BIN)/pytest -m big -q
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/mypy --strict --config-file= $(DEMO)/dinghy $(DEMO)/train.py
+	$(BIN)/lint-imports --no-logo
+
+bench: .venv/installed
+	$(BIN)/python benchmarks/docs_only.py
+
+.venv/installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet uv
+	$(BIN)/uv pip install --quiet --python .venv --editable .
+	touch $@
+
+.venv/installed-dev: .venv/installed
+	$(BIN)/uv pip install --quiet --python .venv --group dev
+	touch $@
+
+# The environments that tests build are installed from here, so no test reaches a package index.
+$(WHEELS)/downloaded: tests/wheelhouse.txt | .venv/installed
+	$(BIN)/pip download --quiet --only-binary :all: --dest $(WHEELS) --requirement tests/wheelhouse.txt
+	touch $@

@@ -1,0 +1,1 @@
+"""The command line: one error handler, and one file a command."""

@@ -1,0 +1,34 @@
+"""`seatrial check`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from seatrial.cli import options
+from seatrial.cli.output import Output
+from seatrial.engine.request import Request
+
+
+@click.command()
+@options.change
+@options.output("junit", "Write JUnit XML here.")
+@options.text("-k", "keyword", metavar="GLOB", help="Run only the tests whose whole name matches; * and ? are wild.")
+@click.option("-j", "cpus", type=click.IntRange(min=1), metavar="N", help="CPUs for builds and CTest.  [default: all]")
+@click.option("--retries", type=click.IntRange(min=0), metavar="N", help="Replace every step's retries.")
+@click.option(
+    "--timeout", type=click.FloatRange(0, 1e7, min_open=True), metavar="SECONDS", help="Replace every step's timeout."
+)
+@click.pass_context
+def check(ctx: click.Context, /, json_file: Path | None, junit_file: Path | None, **flags: Any) -> None:
+    """Build and test the change, and give one verdict.
+
+    Runs the steps that the change concerns, or the named steps and groups, with all that they need.
+
+    \b
+    Examples:
+      seatrial check
+      seatrial check unit -k 'gemm.*'
+    """
+    output = Output(json_file, junit_file)
+    ctx.exit(output.check(Request(directory=Path.cwd(), outputs=output.files, **flags)).exit_code)

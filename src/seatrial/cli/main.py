@@ -1,0 +1,52 @@
+"""The `seatrial` command, and the one place where errors become messages and exit codes."""
+
+import io
+import sys
+from typing import Any
+
+import click
+
+from seatrial.cli.check import check
+from seatrial.cli.demo import demo
+from seatrial.cli.plan import plan
+from seatrial.host.signals import interruptible
+from seatrial.model.errors import INTERRUPTED, SeatrialError, Unavailable
+from seatrial.render.terminal import safe
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            with interruptible():
+                return super().invoke(ctx)
+        except (click.ClickException, click.exceptions.Exit):
+            raise
+        except KeyboardInterrupt:
+            message, code = "interrupted", INTERRUPTED
+        except SeatrialError as error:
+            message, code = str(error), error.exit_code
+        except OSError as error:
+            message, code = str(error), Unavailable.exit_code
+        except Exception:
+            import traceback
+
+            # Python's own exit code for this is 1, which would blame the change.
+            message = f"{traceback.format_exc()}This is a bug in seatrial, and says nothing about the change."
+            code = Unavailable.exit_code
+        click.echo(f"error: {safe(message)}", err=True)
+        raise click.exceptions.Exit(code)
+
+
+@click.group(cls=_Commands, commands=[check, plan, demo], context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="seatrial")
+def seatrial() -> None:
+    """Decide whether a change to a CMake + Python project may merge.
+
+    Exit codes: 0 pass, 1 fail, 2 wrong usage or configuration, 3 undecided, 130 interrupted.
+    """
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    seatrial(prog_name="seatrial")

@@ -1,0 +1,32 @@
+"""`seatrial plan`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from seatrial.cli import options
+from seatrial.cli.output import Output, write
+from seatrial.engine.plan import prepare
+from seatrial.engine.request import Request
+from seatrial.render import terminal
+
+
+@click.command()
+@options.change
+def plan(json_file: Path | None, **flags: Any) -> None:
+    """Say what check would run, and why.
+
+    Runs no command of the project.
+
+    \b
+    Example:
+      seatrial plan --target origin/develop
+    """
+    output = Output(json_file)
+    with prepare(Request(directory=Path.cwd(), outputs=output.files, **flags)) as prepared:
+        output.say(*terminal.plan_lines(prepared.plan))
+    if json_file:
+        from seatrial.render import json
+
+        write(json.render(prepared.plan), json_file)

@@ -1,0 +1,73 @@
+"""A report as JUnit XML, which holds a failure or an error exactly when the verdict is not a pass."""
+
+from collections import defaultdict
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from seatrial.model.finding import Finding
+from seatrial.model.report import Report
+from seatrial.model.text import printable
+
+_COUNTS = {"failures": "failure", "errors": "error", "skipped": "skipped"}
+
+
+def render(report: Report) -> str:
+    suites: dict[str, dict[str, Element]] = defaultdict(dict)
+
+    def case(step: str, name: str, seconds: float = 0.0) -> Element:
+        attributes = {"classname": printable(step), "name": printable(name), "time": f"{seconds:.3f}"}
+        return suites[step].setdefault(name, Element("testcase", attributes))
+
+    for step in (step for step in report.steps if step.side != "base"):
+        for one in step.cases:
+            element = case(step.name, one.name, one.seconds)
+            if one.outcome == "skipped":
+                _mark(element, "skipped", one.message)
+        for metric in step.metrics:
+            case(step.name, metric.name)
+        if step.status in ("skipped", "blocked"):
+            _mark(case(step.name, step.name), "skipped", step.why)
+        elif step.status == "passed" and not step.cases:
+            case(step.name, step.name, step.seconds)
+    for finding in report.findings:
+        if finding.effect != "note" or finding.accepted_by:
+            _mark_finding(case(finding.step, finding.subject, finding.seconds or 0.0), finding)
+    for error in report.errors:
+        name = error.step or "seatrial"
+        _mark(case(name, name), "error", error.message)
+
+    root = Element("testsuites", name="seatrial", time=f"{report.seconds:.3f}")
+    for name, cases in suites.items():
+        suite = SubElement(root, "testsuite", name=printable(name))
+        suite.extend(cases.values())
+        _count(suite)
+    _count(root)
+    indent(root)
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, encoding="unicode")}\n'
+
+
+def _mark_finding(case: Element, finding: Finding) -> None:
+    message = f"{finding.code}: {finding.message}"
+    if finding.accepted_by:
+        _mark(case, "skipped", f"{message} (accepted by {finding.accepted_by})")
+        return
+    details = (finding.on_base, finding.excerpt, finding.log and f"log: {finding.log}", f"again: {finding.again}")
+    marker = _mark(case, "failure" if finding.blocking else "error", message)
+    marker.set("type", finding.code)
+    marker.text = printable("\n".join(filter(None, details)))
+
+
+def _mark(case: Element, tag: str, message: str) -> Element:
+    """A case is skipped only while nothing worse is said of it."""
+    for skipped in case.findall("skipped"):
+        case.remove(skipped)
+    marker = Element(tag, message=printable(message))
+    if tag != "skipped" or len(case) == 0:
+        case.append(marker)
+    return marker
+
+
+def _count(parent: Element) -> None:
+    cases = list(parent.iter("testcase"))
+    parent.set("tests", str(len(cases)))
+    for attribute, tag in _COUNTS.items():
+        parent.set(attribute, str(sum(case.find(tag) is not None for case in cases)))

@@ -1,0 +1,42 @@
+"""One line at the foot of a terminal that shows the running step, its job, and the last thing that job printed."""
+
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import TextIO
+
+from rich.console import Console
+from rich.live import Live
+from rich.spinner import Spinner
+from rich.text import Text
+
+from seatrial.model.event import JobStarted
+from seatrial.render.terminal import duration, safe
+
+
+class LiveLine:
+    def __init__(self, stream: TextIO, title: str, last_line: Callable[[Path], str]) -> None:
+        self.job: JobStarted | None = None
+        self._title, self._last_line = title, last_line
+        self._started = time.monotonic()
+        self._spinner = Spinner("line")
+        self._live = Live(
+            get_renderable=self._draw,
+            console=Console(file=stream),
+            transient=True,
+            redirect_stdout=False,
+            redirect_stderr=False,
+        )
+        self._live.start()
+
+    def _draw(self) -> Text:
+        now, job = time.monotonic(), self.job
+        line = Text(no_wrap=True, overflow="ellipsis")
+        line.append(f"{self._spinner.render(now)} {self._title}  {duration(now - self._started):>16}  ")
+        if job:
+            line.append(" ".join(safe(job.label).split())[:30])
+            line.append("  " + " ".join(safe(self._last_line(job.log)).split()), style="dim")
+        return line
+
+    def close(self) -> None:
+        self._live.stop()

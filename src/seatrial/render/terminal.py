@@ -1,0 +1,159 @@
+"""Plans, steps and reports as lines for a terminal or a CI log. Colours are dropped where there is no terminal."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+
+from click import style
+
+from seatrial.model.change import Change
+from seatrial.model.finding import Finding
+from seatrial.model.report import MetricReport, Plan, Report, StepReport
+from seatrial.model.text import count, printable, shown
+
+# Of one step's findings with one code, so many are shown in full, and so many by name.
+_IN_FULL, _BY_NAME = 5, 30
+_COLOURS = {
+    **dict.fromkeys(("pass", "passed"), "green"),
+    **dict.fromkeys(("fail", "failed", "blocks"), "red"),
+    **dict.fromkeys(("undecided", "error", "blocked"), "yellow"),
+}
+
+
+def safe(text: str) -> str:
+    """The project's text must not steer the terminal, nor the CI system that reads the log for commands."""
+    return re.sub(r"(?m)^(\s*:)(?=:)|(#)(?=#\w*\[)", r"\1\2 ", printable(text))
+
+
+def _one_line(text: str) -> str:
+    return safe(text.replace("\n", "\\n"))
+
+
+def _indented(text: str) -> list[str]:
+    return [f"  {line}" for line in safe(text).splitlines()]
+
+
+def duration(seconds: float) -> str:
+    if seconds < 0.1:
+        return f"{seconds * 1000:.0f} ms"
+    return f"{seconds:.1f} s" if seconds < 120 else f"{seconds // 60:.0f} min {seconds % 60 // 1:.0f} s"
+
+
+def heading(change: Change) -> str:
+    head = "the work tree" if change.dirty else change.head[:10]
+    if change.head == change.base:
+        return f"{head} is already in {_one_line(change.target_name)}, so nothing is compared"
+    files = count(len(change.files), "file")
+    return f"{head} against {_one_line(change.target_name)} (merge base {change.base[:10]}): {files} changed"
+
+
+def name_width(plan: Plan) -> int:
+    return max(len(step.name) for step in plan.steps)
+
+
+def plan_lines(plan: Plan) -> Iterator[str]:
+    yield heading(plan.change)
+    for step in plan.steps:
+        mark = style("run ", fg="green") if step.run else style("skip", dim=True)
+        yield f"  {mark}  {step.name:{name_width(plan)}}  {step.kind:6}  {_one_line(step.why)}"
+    yield from _notices(plan.notices)
+
+
+def step_line(step: StepReport, width: int) -> str:
+    outcomes = Counter(case.outcome for case in step.cases)
+    details = ", ".join(f"{number:,} {outcome}" for outcome, number in outcomes.most_common()) or _one_line(step.why)
+    took = "" if step.status == "blocked" else duration(step.seconds)
+    # Whether a benchmark passed is for its findings to say.
+    word = "ran" if step.kind == "bench" and step.status == "passed" else step.status
+    status = style(f"{word:7}", fg=_COLOURS.get(word))
+    return f"  {step.name:{width}}  {step.side}  {status}  {took:>7}  {details}".rstrip()
+
+
+def report_lines(report: Report) -> Iterator[str]:
+    groups: dict[tuple[str, str, str | None], list[Finding]] = defaultdict(list)
+    for finding in sorted(report.findings, key=lambda finding: finding.effect != "note"):
+        groups[finding.step, finding.code, finding.accepted_by].append(finding)
+    metrics = [_metric(step, metric) for step in report.steps for metric in step.metrics]
+    blocks = [metrics, *(block for group in groups.values() for block in _group(group))]
+    for error in report.errors:
+        first, _, rest = safe(error.message).partition("\n")
+        prefix = f"{error.step}  " if error.step else ""
+        blocks.append([f"{prefix}{style('error', fg='yellow', bold=True)}: {first}", *_indented(rest)])
+    blocks += [list(_notices(report.notices)), list(_conclusion(report))]
+    for block in filter(None, blocks):
+        yield ""
+        yield from block
+
+
+def _notices(notices: Sequence[str]) -> Iterator[str]:
+    return (f"note: {_one_line(notice)}" for notice in notices)
+
+
+def _metric(step: StepReport, metric: MetricReport) -> str:
+    line = f"{step.name}  {_one_line(metric.name)}  {shown(metric.name, metric.head)}"
+    if metric.base is not None:
+        line += f", on base {shown(metric.name, metric.base)}"
+    if metric.change is not None:
+        line += f": {metric.change:+.1%}"
+    if metric.low is not None:
+        line += f" ({metric.low:+.1%} to {metric.high:+.1%}) in {metric.runs} runs"
+    return f"{line}, {metric.remark}" if metric.remark else line
+
+
+def _group(findings: list[Finding]) -> Iterator[list[str]]:
+    first = findings[0]
+    if first.code == "added" and first.effect == "note":
+        names = ", ".join(_one_line(finding.subject) for finding in findings[:_IN_FULL])
+        more = f" and {len(findings) - _IN_FULL:,} more" if len(findings) > _IN_FULL else ""
+        yield [f"{first.step}  added  {names}{more}"]
+        return
+    yield from (list(_in_full(finding)) for finding in findings[:_IN_FULL])
+    yield [_headline(finding) for finding in findings[_IN_FULL:_BY_NAME]]
+    if len(findings) > _BY_NAME:
+        yield [f"{first.step}  and {len(findings) - _BY_NAME:,} more {first.code}, which the JSON report lists"]
+
+
+def _headline(finding: Finding) -> str:
+    code = style(finding.code, fg=_COLOURS.get(finding.effect), bold=finding.effect != "note")
+    took = f" after {duration(finding.seconds)}" if finding.seconds and finding.code != "flaky" else ""
+    on_base = f" ({_one_line(finding.on_base)})" if finding.on_base else ""
+    return f"{finding.step}  {_one_line(finding.subject)}  {code}{took}{on_base}"
+
+
+def _in_full(finding: Finding) -> Iterator[str]:
+    yield _headline(finding)
+    yield from _indented(finding.message)
+    if finding.accepted_by:
+        yield from _indented(": ".join(filter(None, [f"accepted by {finding.accepted_by}", finding.reason])))
+    if finding.effect != "note":
+        yield from (style(line, dim=True) for line in _indented(finding.excerpt))
+    if finding.log:
+        yield f"  log: {_one_line(finding.log)}"
+    if finding.effect != "note":
+        yield f"  again: {_one_line(finding.again or '')}"
+
+
+def _conclusion(report: Report) -> Iterator[str]:
+    intended = ("removed", "worse", "missing", "no-baseline")
+    if example := next((f for f in report.findings if f.blocking and f.code in intended), None):
+        trailer = f"Seatrial-Accept: {example.step}:{example.code} <why>"
+        yield f'If a finding is intended, end a commit message with a line such as "{trailer}".'
+    if report.directory:
+        yield f"logs and report.json: {_one_line(report.directory)}"
+    yield f"verdict: {style(report.verdict, fg=_COLOURS[report.verdict], bold=True)} ({_reasons(report)})"
+
+
+def _reasons(report: Report) -> str:
+    codes = Counter(finding.code for finding in report.findings if finding.effect != "note")
+    reasons = [f"{number:,} {code}" for code, number in codes.items()]
+    if report.errors:
+        reasons.append("interrupted" if report.interrupted else count(len(report.errors), "error"))
+    if reasons:
+        return ", ".join(reasons)
+    ran = {step.name for step in report.steps if step.side != "base" and step.status != "skipped"}
+    if not ran:
+        return "the change concerns no step; --all runs them anyway"
+    accepted = sum(finding.accepted_by is not None for finding in report.findings)
+    reasons = [f"{count(len(ran), 'step')} in {duration(report.seconds)}"]
+    reasons += [f"{count(accepted, 'finding')} accepted"] if accepted else []
+    return ", ".join(reasons + (["only the tests that -k chose"] if report.filtered else []))
