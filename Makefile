@@ -15,13 +15,14 @@ test: lint $(WHEELS)/downloaded
 
 test-all: .venv/installed-dev $(WHEELS)/downloaded
 	examples/nlopt/fetch.sh build/nlopt
+	$(BIN)/pip download --quiet --only-binary :all: --python-version 3.11 --dest build/nlopt/wheels 'cmake<4' ninja 'numpy<2'
 	$(BIN)/pytest -m big -q
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
-	$(BIN)/mypy --strict --config-file= $(DEMO)/dinghy $(DEMO)/train.py
+	MYPYPATH=$(DEMO) $(BIN)/mypy --strict --config-file= --explicit-package-bases $(DEMO)/dinghy $(DEMO)/train.py
 	$(BIN)/lint-imports --no-logo
 
 bench: .venv/installed

@@ -13,19 +13,16 @@ MAX_INVENTORY_BYTES = 100_000_000
 
 
 def observe(step: Run, work: Workspace, pick: Pick) -> Facts:
-    failures: list[junit.Entry] = []
+    entries: list[junit.Entry] = []
     for label, argv in work.commands(step.run):
         ended = work.attempt(label, argv)
-        if ended.ok:
-            continue
+        earlier, entries = set(entries), _entries(step, work) if ended.how == "exited" else []
         # A test runner exits with an error when tests fail. That is explained only by failures that it just wrote.
-        reported = [entry for entry in _entries(step, work) if entry.outcome == "failed"] if ended.code else []
-        if all(entry in failures for entry in reported):
+        if not ended.ok and all(entry in earlier for entry in entries if entry.outcome == "failed"):
             raise StepFailed(label, ended.message, ended)
-        failures = reported
     if step.junit and not work.glob(step.junit, work.out):
         raise _not_written("junit", step.junit, work)
-    cases = tuple(case for case in _cases(_entries(step, work), work) if pick.admits(case.name))
+    cases = tuple(case for case in _cases(entries, work) if pick.admits(case.name))
     inventory = _inventory(step.inventory, work) if step.inventory else ()
     return Facts(listed=tuple(case.name for case in cases), cases=cases, inventory=inventory)
 
