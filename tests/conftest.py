@@ -1,0 +1,47 @@
+import os
+import socket
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+from projects import ROOT, Project
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=150)
+settings.load_profile("seeded")
+
+_FOREIGN = ("GIT_", "GITHUB_", "CI_", "CHANGE_", "BUILD", "SYSTEM_", "SEATRIAL_", "PYTEST_", "PYTHON", "UV_", "CMAKE_")
+
+
+@pytest.fixture(autouse=True)
+def _own_machine(tmp_path, tmp_path_factory, monkeypatch):
+    """No test sees the CI system that runs it, the developer's git settings, or a package index."""
+    for name in [name for name in os.environ if name.startswith(_FOREIGN)]:
+        monkeypatch.delenv(name)
+    (tmp_path / "gitconfig").write_text(
+        '[user]\nname = Test Author\nemail = author@example.invalid\n[protocol "file"]\nallow = always\n'
+    )
+    (tmp_path / "uv.toml").write_text(f"no-index = true\noffline = true\nfind-links = ['{ROOT}/build/wheelhouse']\n")
+    for name, value in {
+        "GIT_CONFIG_GLOBAL": tmp_path / "gitconfig",
+        "GIT_CONFIG_NOSYSTEM": "1",
+        "SEATRIAL_CACHE": tmp_path / "the cache",
+        "UV_CONFIG_FILE": tmp_path / "uv.toml",
+        "UV_CACHE_DIR": tmp_path_factory.getbasetemp() / "uv",
+        "UV_PYTHON_DOWNLOADS": "never",
+        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+    }.items():
+        monkeypatch.setenv(name, str(value))
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project.init(tmp_path / "my prøject")
+
+
+@pytest.fixture
+def dead_port():
+    """A loopback port that is ours and refuses every connection."""
+    with socket.socket() as reserved:
+        reserved.bind(("127.0.0.1", 0))
+        yield reserved.getsockname()[1]

@@ -1,0 +1,62 @@
+import shutil
+import subprocess
+import sys
+
+import pytest
+from projects import ROOT, Project, seatrial
+
+FAULTS = [
+    ("py-tests", "removed", "tests/python/test_training.py::test_same_seed_same_loss"),
+    ("train", "worse", "step-time"),
+    ("unit", "failed", "softmax.large_logits"),
+]
+
+
+def test_the_demo_finds_its_three_faults_and_passes_once_they_are_undone(tmp_path):
+    shown = seatrial("demo", "my demo", "--json", "-", cwd=tmp_path, env={"GITHUB_BASE_REF": "not-the-demos"})
+    assert (shown.code, shown.json["verdict"], shown.found()) == (0, "fail", FAULTS)
+
+    demo = Project(tmp_path / "my demo")
+    (advice,) = [line.split() for line in shown.text.splitlines() if line.startswith("  git ")]
+    demo.git(*advice[1:])
+    result = demo.check()
+    assert (result.code, result.json["change"]["files"]) == (0, ["src/kernels.h"])
+    assert {step["status"] for step in result.json["steps"]} == {"passed"}
+
+
+def test_the_demo_does_not_claim_success_without_a_compiler(tmp_path):
+    result = seatrial("demo", "demo", cwd=tmp_path, env={"CXX": "no-such-compiler"})
+    assert (result.code, "CMake found no compiler" in result.text) == (3, True)
+
+
+def test_the_demo_leaves_a_directory_with_files_alone(tmp_path):
+    (tmp_path / "mine").mkdir()
+    (tmp_path / "mine/README.md").write_text("mine")
+    assert seatrial("demo", "mine", cwd=tmp_path).code == 2
+    assert [path.read_text() for path in (tmp_path / "mine").iterdir()] == ["mine"]
+
+
+@pytest.mark.big
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_an_installed_seatrial_runs_the_demo_and_check_agrees(tmp_path, source):
+    copy = Project.init(tmp_path / "seatrial")
+    shutil.copytree(ROOT / "src", copy.path / "src")
+    copy.commit({name: (ROOT / name).read_bytes() for name in ("pyproject.toml", "README.md", ".gitignore")})
+    requirement = f"git+{copy.path.as_uri()}"
+    if source == "wheel":
+        # By way of the sdist, so that both must be complete.
+        subprocess.run(["uv", "build", "--out-dir", tmp_path / "dist", copy.path], check=True)
+        (requirement,) = (tmp_path / "dist").glob("*.whl")
+    subprocess.run(["uv", "venv", "--python", sys.executable, tmp_path / "venv"], check=True)
+    subprocess.run(["uv", "pip", "install", "--python", tmp_path / "venv", requirement], check=True)
+    shutil.rmtree(copy.path)
+
+    # Nothing on PATH but git and a compiler with its tools: CMake and ninja have to come from the demo's venv.
+    (tmp_path / "bin").mkdir()
+    for tool in ("git", "c++", "as", "ld", "uname"):
+        (tmp_path / "bin" / tool).symlink_to(shutil.which(tool))
+    installed = {"command": [tmp_path / "venv/bin/seatrial"], "env": {"PATH": str(tmp_path / "bin")}}
+    shown = seatrial("demo", "demo", "--json", "-", cwd=tmp_path, **installed)
+    assert (shown.code, shown.found()) == (0, FAULTS)
+    checked = seatrial("check", "--json", "-", cwd=tmp_path / "demo", **installed)
+    assert (checked.code, checked.found()) == (1, FAULTS)

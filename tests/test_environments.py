@@ -1,0 +1,116 @@
+"""The venv and wheel steps."""
+
+import random
+import zipfile
+
+from projects import pyproject
+
+PACKAGE = {"pyproject.toml": pyproject(), "keel/__init__.py": ""}
+
+
+def make_wheel(directory, version, module="dep.py"):
+    directory.mkdir(exist_ok=True)
+    info = f"dep-{version}.dist-info"
+    with zipfile.ZipFile(directory / f"dep-{version}-py3-none-any.whl", "w") as wheel:
+        wheel.writestr(module, f"print({version})")
+        wheel.writestr(f"{info}/METADATA", f"Metadata-Version: 2.1\nName: dep\nVersion: {version}\n")
+        wheel.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
+        wheel.writestr(f"{info}/RECORD", "")
+
+
+def versions_listed(index, then=""):
+    return f"""
+        [venv.tools]
+        requirements = ["requirements.txt"]
+        env = {{ UV_FIND_LINKS = "{index}" }}
+        [run.version]
+        venv = "tools"
+        run = ["sh -c 'python -m dep > \\"$0\\"' {{out}}/v"{then}]
+        inventory = "v"
+    """
+
+
+def test_a_release_between_the_two_builds_does_not_reach_the_base(project, tmp_path):
+    make_wheel(tmp_path / "index", 1)
+    make_wheel(tmp_path / "later", 2)
+    release = f', "cp -r {tmp_path}/later/. {tmp_path}/index"'
+    project.propose(versions_listed(tmp_path / "index", release), {"requirements.txt": b"\xef\xbb\xbfdep\r\n"})
+    result = project.check()
+    assert (result.code, result.json["findings"], result.step("version", "base")["status"]) == (0, [], "passed")
+    assert len(list((tmp_path / "index").iterdir())) == 2
+
+
+def test_a_changed_requirement_reaches_head_alone(project, tmp_path):
+    for version in (1, 2):
+        make_wheel(tmp_path / "index", version)
+    base = {"requirements.txt": "-r more.txt", "more.txt": "dep"}
+    project.propose(versions_listed(tmp_path / "index"), base, {"more.txt": "dep<2"})
+    result = project.check()
+    assert (result.found(), result.found("note")) == ([("version", "removed", "2")], [("version", "added", "1")])
+
+
+def test_a_test_that_edits_its_packages_damages_no_other_environment(project, tmp_path):
+    make_wheel(tmp_path / "index", 1)
+    damage = """, "python -c 'import dep; import os; os.truncate(dep.__file__, 0)'" """
+    project.propose(versions_listed(tmp_path / "index", damage), {"requirements.txt": "dep"})
+    result = project.check()
+    assert (result.code, result.json["findings"]) == (0, [])
+
+
+def test_a_requirement_that_cannot_be_met_is_the_changes_fault(project, tmp_path):
+    make_wheel(tmp_path / "index", 1)
+    project.propose(versions_listed(tmp_path / "index"), {"requirements.txt": "dep"}, {"requirements.txt": "dep>5"})
+    assert project.check().found() == [("tools", "failed", "install")]
+
+
+def test_an_index_that_does_not_answer_is_undecided(project, dead_port, tmp_path):
+    (tmp_path / "uv.toml").write_text(f'index-url = "http://127.0.0.1:{dead_port}/simple"')
+    project.propose('[venv.tools]\nrequirements = ["dep"]')
+    result = project.check(env={"UV_HTTP_RETRIES": "0"})
+    assert (result.code, "package index could not be reached" in result.text) == (3, True)
+
+
+def test_a_missing_python_is_undecided(project):
+    project.propose('[venv.tools]\npython = "3.99"')
+    result = project.check()
+    assert (result.code, "uv python install" in result.text) == (3, True)
+
+
+def test_a_wheel_is_weighed_without_building_the_base(project):
+    project.propose("[wheel.package]", PACKAGE)
+    result = project.check()
+    (size,) = result.step("package")["metrics"]
+    assert (result.code, size["name"], result.step("package", "base")) == (0, "size", None)
+    assert 500 < size["head"] < 5000
+
+
+def test_a_wheel_that_grows_past_catch_and_max(project):
+    config = '[wheel.package]\nmetric.size = { catch = "20KB", max = "25KB" }'
+    project.propose(config, PACKAGE, {"keel/blob": random.Random(0).randbytes(30_000)})
+    assert project.check().found() == [("package", "limit", "size"), ("package", "worse", "size")]
+
+
+def test_by_default_the_wheels_own_modules_are_imported(project):
+    project.commit({"seatrial.toml": "[wheel.package]", **PACKAGE, "keel/__init__.py": "raise SystemExit(0)"})
+    assert project.check("--all").found() == [("package", "failed", "import keel")]
+
+
+def test_prepare_and_source(project):
+    config = """
+        [wheel.package]
+        prepare = ["cp -r python {out}/staged", "cp core.py {out}/staged/keel/"]
+        source = "{out}/staged"
+        imports = ["keel.core"]
+    """
+    project.propose(config, {"core.py": "", **{f"python/{name}": text for name, text in PACKAGE.items()}})
+    assert project.check().code == 0
+
+
+def test_file_must_match_one_wheel_that_holds_a_module(project):
+    make_wheel(project.path / "dist", 1)
+    project.commit({"seatrial.toml": '[wheel.package]\nfile = "{src}/dist/*.whl"'})
+    assert project.check("--all").code == 0
+    make_wheel(project.path / "dist", 1, "data.txt")
+    assert "holds no Python module" in project.check().finding("failed")["message"]
+    make_wheel(project.path / "dist", 2)
+    assert "exactly one wheel" in project.check().finding("failed")["message"]

@@ -1,0 +1,149 @@
+"""The user's checkout stays as it was, and no process outlives the run."""
+
+import json
+import os
+import signal
+from pathlib import Path
+
+import psutil
+import pytest
+from projects import GUARD, Project, wait_until
+
+# Starts a daemon that leaves the session and ignores SIGTERM, and records the ids of both processes.
+LINGER = """
+    setsid sh -c 'trap "" TERM; echo $$ >> "$0"; exec sleep 600' "$1" &
+    echo $$ >> "$1"
+    while [ "$(wc -l < "$1")" -lt 2 ]; do sleep 0.05; done
+    sleep "$2"
+"""
+VANDAL = """
+    [run.vandal]
+    run = ["git commit --allow-empty -m x", "git branch x", "git tag x", "git rm -rf src", "touch lib/x"]
+"""
+
+
+def state_of(project):
+    """Every byte under the checkout, .git included, and the times that git and build tools go by."""
+    state = {"refs": project.git("for-each-ref"), "worktrees": project.git("worktree", "list", "--porcelain")}
+    for path in project.path.rglob("*"):
+        # git marks objects and shared indexes as still in use by setting their time, in any command.
+        marked = "objects" in path.parts or path.name.startswith("sharedindex.")
+        state[path] = path.is_file() and (path.read_bytes(), path.stat().st_mode, marked or path.stat().st_mtime_ns)
+    return state
+
+
+def running(pid_file):
+    pids = map(int, pid_file.read_text().split())
+    return [pid for pid in pids if psutil.pid_exists(pid) and psutil.Process(pid).status() != psutil.STATUS_ZOMBIE]
+
+
+def lingering(pid_file, seconds):
+    return f'[run.linger]\nrun = "sh linger.sh {pid_file} {seconds}"\n'
+
+
+def wait_for_both(pid_file):
+    wait_until(lambda: pid_file.exists() and len(pid_file.read_text().split()) == 2)
+
+
+@pytest.fixture
+def lived_in(project, tmp_path):
+    """Staged, unstaged and untracked work, a stash, a dirty submodule, a second worktree, a split index and hooks."""
+    Project.init(tmp_path / "lib").commit({"a": ""})
+    project.git("submodule", "add", tmp_path / "lib", "lib")
+    project.propose(GUARD + VANDAL, {"src/a": "one", "src/b": "", "linger.sh": LINGER})
+    project.git("worktree", "add", "--detach", tmp_path / "second")
+    project.git("config", "core.splitIndex", "true")
+    project.write({"src/a": "stashed"})
+    project.git("stash")
+    project.write({"src/a": "staged"})
+    project.git("add", "src/a")
+    project.write({"src/a": "unstaged", "bug": "untracked", "lib/a": "dirty"})
+    os.utime(project.path / "src/b", (1, 1))  # A plain `git status` would now rewrite the index.
+    for hook in ("post-checkout", "post-index-change", "reference-transaction"):
+        project.write({f".git/hooks/{hook}": f'#!/bin/sh\ntouch "{project.path}/hook-ran"'})
+        (project.path / ".git/hooks" / hook).chmod(0o755)
+    return project
+
+
+def test_a_check_of_both_sides_changes_nothing(lived_in):
+    before = state_of(lived_in)
+    result = lived_in.check()
+    assert (result.code, result.step("vandal")["status"], result.step("gate", "base")["status"]) == (1, *["passed"] * 2)
+    assert state_of(lived_in) == before
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupt_ends_every_child_writes_a_partial_report_and_changes_nothing(lived_in, tmp_path, number):
+    pids = tmp_path / "pids"
+    lived_in.write({"seatrial.toml": GUARD + lingering(pids, 600) + VANDAL})
+    before = state_of(lived_in)
+    with lived_in.begin_check("--json", tmp_path / "report.json") as check:
+        wait_for_both(pids)
+        os.killpg(check.pid, number)
+        wait_until(lambda: len(running(pids)) < 2)
+        os.killpg(check.pid, number)  # An impatient second one.
+        output = check.communicate(timeout=60)[0]
+    assert (check.returncode, running(pids)) == (130, [])
+    assert "Traceback" not in output
+    report = json.loads((tmp_path / "report.json").read_text())
+    assert report == json.loads(Path(report["directory"], "report.json").read_text())
+    assert report["interrupted"]
+    assert [finding["code"] for finding in report["findings"]] == ["failed"]
+    statuses = {step["name"]: step["status"] for step in report["steps"] if step["side"] == "head"}
+    assert statuses == {"gate": "failed", "linger": "error", "vandal": "skipped"}
+    assert state_of(lived_in) == before
+
+
+def test_an_interrupted_run_without_findings_is_not_a_pass(project, tmp_path):
+    project.propose(lingering(tmp_path / "pids", 600), {"linger.sh": LINGER})
+    with project.begin_check() as check:
+        wait_for_both(tmp_path / "pids")
+        check.send_signal(signal.SIGINT)
+        assert "verdict: undecided (interrupted)" in check.communicate(timeout=60)[0]
+
+
+def test_nothing_survives_when_seatrial_is_killed(project, tmp_path):
+    project.propose(lingering(tmp_path / "pids", 600), {"linger.sh": LINGER})
+    with project.begin_check() as check:
+        wait_for_both(tmp_path / "pids")
+        assert len(running(tmp_path / "pids")) == 2
+        check.kill()
+    wait_until(lambda: not running(tmp_path / "pids"))
+
+
+def test_a_daemon_ends_with_its_job(project, tmp_path):
+    project.propose(lingering(tmp_path / "pids", 0), {"linger.sh": LINGER})
+    assert (project.check().code, running(tmp_path / "pids")) == (0, [])
+
+
+def test_a_time_out_ends_the_whole_tree_and_fails(project, tmp_path):
+    project.commit({"seatrial.toml": lingering(tmp_path / "pids", 600) + "timeout = 1.5", "linger.sh": LINGER})
+    result = project.check("--all")
+    assert (result.finding("failed")["message"], running(tmp_path / "pids")) == ("timed out after 1.5 s", [])
+
+
+def test_a_second_check_waits_for_the_slots(project, tmp_path):
+    hold = f"""[run.hold]\nrun = "sh -c 'touch {tmp_path}/held; until rm {tmp_path}/go; do sleep 0.1; done'"\n"""
+    project.propose(hold + GUARD)
+    with project.begin_check() as first:
+        wait_until((tmp_path / "held").exists)
+        project.write({"bug": ""})
+        with project.begin_check("gate") as second:
+            assert any("waiting for another check" in line for line in second.stdout)
+            (tmp_path / "go").touch()
+            assert (first.wait(60), second.wait(60)) == (0, 1)
+
+
+def test_tokens_reach_no_child_log_or_report(project, tmp_path):
+    project.propose('[run.gate]\nrun = ["env", "false"]\nenv = { MODELS_TOKEN = "{env.MODELS_TOKEN}" }')
+    tokens = ("GITHUB_TOKEN", "GITHUB_API_TOKEN", "CI_JOB_TOKEN", "CI_REPOSITORY_URL", "SYSTEM_ACCESSTOKEN", "A_TOKEN")
+    result = project.check(env={"MODELS_TOKEN": "asked-for", **dict.fromkeys(tokens, "hunter2")})
+    written = b"".join(path.read_bytes() for path in (tmp_path / "the cache").rglob("*") if path.is_file())
+    assert b"MODELS_TOKEN=asked-for" in written
+    assert b"hunter2" not in written + result.text.encode()
+
+
+def test_a_change_cannot_ask_for_the_forges_token(project):
+    project.propose('[run.gate]\nrun = "echo {env.GITHUB_TOKEN:-}"')
+    result = project.check(env={"GITHUB_TOKEN": "hunter2"})
+    assert (result.code, "no step gets a forge's token" in result.text) == (2, True)

@@ -1,0 +1,72 @@
+"""The rule's error rates, on seeded simulated pairs."""
+
+import math
+import random
+from collections import Counter
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from seatrial.analysis.sequential import MAX_PAIRS, decide, interval, rule_for, wealth
+
+RULE = rule_for(tolerate=0.01, catch=0.05)
+TRIALS = 400
+NOISE = {
+    "quiet": lambda rng: rng.gauss(0, 0.015),
+    "loud": lambda rng: rng.gauss(0, 0.15),
+    "bursty": lambda rng: rng.gauss(0, 0.01) + rng.choice([-1, 0, 0, 0, 1]) * rng.expovariate(2),
+}
+
+
+def simulated(effect, noise):
+    rng = random.Random(1)
+    return [[math.log1p(effect) + NOISE[noise](rng) for _ in range(MAX_PAIRS)] for _ in range(TRIALS)]
+
+
+def rates(effect, noise):
+    outcomes = Counter(decide(RULE, values, values, final=True).outcome for values in simulated(effect, noise))
+    return Counter({outcome: number / TRIALS for outcome, number in outcomes.items()})
+
+
+def test_wealth_is_the_mean_of_three_bets():
+    gap = RULE.catch - RULE.tolerate
+    assert wealth(RULE, [gap, -gap / 4]) == pytest.approx((2 * 0.5 + 1.8 * 0.8 + 1.3 * 0.925) / 3)
+
+
+@pytest.mark.parametrize("noise", NOISE)
+def test_both_errors_stay_under_one_in_twenty_whatever_the_noise(noise):
+    assert rates(0.01, noise)["worse"] <= 0.05
+    at_catch = rates(0.05, noise)
+    assert at_catch["ok"] + at_catch["better"] <= 0.05
+
+
+def test_a_quiet_machine_gets_decisions():
+    assert rates(0, "quiet")["ok"] >= 0.95
+    assert rates(0.05, "quiet")["worse"] >= 0.95
+
+
+@pytest.mark.parametrize("noise", NOISE)
+def test_the_interval_holds_the_true_effect(noise):
+    bounds = [interval(RULE, values[:10]) for values in simulated(0.03, noise)[:100]]
+    assert sum(low <= math.log1p(0.03) <= high for low, high in bounds) >= 90
+
+
+@given(st.lists(st.floats(-50, 50), min_size=1, max_size=4))
+def test_four_pairs_decide_nothing(values):
+    assert decide(RULE, values, values, final=True).outcome == "inconclusive"
+    assert interval(RULE, values) is None
+
+
+def test_more_gated_metrics_need_more_evidence():
+    slow = [1.0] * MAX_PAIRS
+    assert (decide(RULE, slow, slow).pairs, decide(rule_for(0.01, 0.05, gated=4), slow, slow).pairs) == (5, 8)
+
+
+def test_high_totals_hold_back_ok_unless_they_are_only_noise():
+    same = [0.0] * 6
+    assert decide(RULE, same, [0.5] * 6, final=True).outcome == "inconclusive"
+    noisy = [0.9, 0.7, -0.8, 0.6, 0.9, -0.7]
+    assert decide(RULE, same, noisy).outcome == "inconclusive"
+    last = decide(RULE, same, noisy, final=True)
+    assert (last.outcome, last.total_unsure) == ("ok", True)
