@@ -1,0 +1,1 @@
+"""Training logs as series of numbers. Pure: lines go in, samples come out."""
