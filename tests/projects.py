@@ -36,6 +36,16 @@ def pyproject(*lines, requires=""):
     )
 
 
+def training_log(seconds, losses=None):
+    """In MindSpore's format."""
+    losses = losses or [1 / step for step in range(1, len(seconds) + 1)]
+    return "".join(
+        f"epoch: {epoch} step: 1, loss is {loss}\n"
+        f"epoch time: {1000 * time:.3f} ms, per step time: {1000 * time:.3f} ms\n"
+        for epoch, (time, loss) in enumerate(zip(seconds, losses, strict=True), start=1)
+    )
+
+
 def wait_until(condition, seconds=60):
     deadline = time.monotonic() + seconds
     while not condition():
@@ -61,6 +71,11 @@ class Result:
 
     def step(self, name, side="head"):
         return next((s for s in self.json["steps"] if (s["name"], s["side"]) == (name, side)), None)
+
+    def metric(self, name, case=None):
+        metrics = [metric for step in self.json["steps"] for metric in step["metrics"]]
+        (only,) = [metric for metric in metrics if metric["name"] == name and case in (None, metric["case"])]
+        return only
 
     def outcomes(self, name, side="head"):
         return {case["name"]: case["outcome"] for case in self.step(name, side)["cases"]}

@@ -1,13 +1,18 @@
 """Benchmarks whose command prints recorded times, so that no result depends on this machine's speed."""
 
+import math
+import re
+import sys
+
 import pytest
+from projects import seatrial, training_log
 
 BENCH = "[bench.train]\nrun = 'cat log'\n"
 STEP_TIME = "metric.step-time = { match = 'time (\\S+)' }\n"
 
 
 def log(*times):
-    return {"log": "".join(f"step {step} time {time}\n" for step, time in enumerate(times, start=1))}
+    return {"log": "".join(f"step {step} time {time:.4f}\n" for step, time in enumerate(times, start=1))}
 
 
 def codes(result):
@@ -21,7 +26,7 @@ def test_outcomes_after_a_warm_up_step(project, time, outcome, code):
     project.start(BENCH + STEP_TIME, log(9, 1, 1, 1))
     project.commit(log(50, time, time, time))
     result = project.check()
-    (metric,) = result.step("train", "both")["metrics"]
+    metric = result.metric("step-time")
     assert (result.code, metric["outcome"], metric["case"]) == (code, outcome, "train")
     assert metric["change"] == pytest.approx(time - 1)
     assert metric["low"] < metric["change"] < metric["high"]
@@ -32,7 +37,7 @@ def test_lower_throughput_is_worse(project):
     project.propose(BENCH + STEP_TIME.replace("step-time", "throughput"), log(100, 100, 100), log(80, 80, 80))
     result = project.check()
     assert result.found() == [("train", "worse", "throughput")]
-    assert result.step("train", "both")["metrics"][0]["change"] == pytest.approx(-0.2)
+    assert result.metric("throughput")["change"] == pytest.approx(-0.2)
 
 
 def test_a_cost_in_every_seventh_step_shows_in_the_total(project):
@@ -44,7 +49,8 @@ def test_a_budget_that_ends_first_is_undecided(project):
     project.propose(BENCH + STEP_TIME + "budget = 0.001", log(1, 1))
     result = project.check()
     assert (result.code, result.found("undecided")) == (3, [("train", "inconclusive", "step-time")])
-    assert 'raise "budget"' in result.text
+    assert "can detect no slowdown of any size" in result.text
+    assert 'raise "budget" to ' in result.text
 
 
 @pytest.mark.parametrize(
@@ -52,7 +58,7 @@ def test_a_budget_that_ends_first_is_undecided(project):
     [
         (log(1, 1, 1), log(1, 1), "failed"),
         (log(1, 1), log(), "failed"),
-        (log(1, 1), log(1, "nan"), "failed"),
+        (log(1, 1), log(1, math.nan), "failed"),
         (log(1, 1), {"log": None}, "failed"),
         ({}, log(1, 1), "no-baseline"),
         ({}, None, "inherited"),
@@ -72,22 +78,100 @@ def test_the_command_and_the_limits_are_the_targets(project):
 
 
 def test_absolute_limits_need_no_base(project):
-    project.propose(BENCH + "metric.loss = { match = 'time (\\S+)', take = 'last', max = 2 }", log(5, 1), log(1, 3))
-    result = project.check()
+    project.commit({"seatrial.toml": BENCH + "metric.loss = { match = 'time (\\S+)', max = 2 }", **log(1, 1, 3)})
+    result = project.check("--all")
     assert (result.found(), [step["side"] for step in result.json["steps"]]) == ([("train", "limit", "loss")], ["head"])
 
 
-def test_without_metrics_the_whole_command_is_timed(project):
-    project.propose("[bench.train]\nrun = 'sleep 0.05'\nbudget = 0.001")
-    (metric,) = project.check().step("train", "both")["metrics"]
-    assert (metric["name"], metric["head"] >= 0.05) == ("wall-time", True)
+def test_a_log_in_no_known_format_gates_the_whole_command_and_shows_a_match(project):
+    project.propose(BENCH + "budget = 0.001", log(1, 2, 3, 4))
+    result = project.check()
+    assert result.found("undecided") == [("train", "inconclusive", "wall-time")]
+    assert result.metric("wall-time")["lockstep"] is False
+    line = re.search(r"no known format.* (metric\..*)", result.text)[1]
+    project.commit({"other.toml": f"{BENCH}{line}"})
+    assert project.check("--config", "other.toml").metric("step-time")["outcome"] == "ok"
+
+
+def test_a_built_in_metric_that_is_asked_for_and_not_logged_fails(project):
+    project.propose(BENCH + "metric.step-time = { max = 1 }", log(1, 2, 3, 4))
+    assert "no known format" in project.check().finding("inherited")["message"]
+
+
+def test_a_slower_command_is_worse_where_the_log_has_no_times(project):
+    project.propose("[bench.train]\nrun = 'sh run.sh'\n", {"run.sh": "true"}, {"run.sh": "sleep 0.3"})
+    assert project.check().found() == [("train", "worse", "wall-time")]
+
+
+def test_built_in_metrics_need_no_configuration(project):
+    project.propose(BENCH, {"log": training_log([0.5] * 4)}, {"log": training_log([0.6] * 4)})
+    result = project.check()
+    assert result.found() == [("train", "worse", "step-time")]
+    assert (result.metric("step-time")["head"], result.metric("loss")["head"]) == (0.6, 0.25)
+    assert (result.metric("wall-time")["outcome"], result.metric("memory")["head"] > 100_000) == ("ok", True)
+
+
+def test_a_metric_that_only_the_base_prints_fails(project):
+    quiet = "".join(line for line in training_log([0.5] * 4).splitlines(keepends=True) if "loss" not in line)
+    project.propose(BENCH, {"log": training_log([0.5] * 4)}, {"log": quiet})
+    assert project.check().found() == [("train", "failed", "loss")]
+
+
+def test_memory_is_gated_on_request(project):
+    config = f"[bench.train]\nrun = '{sys.executable} -S hold.py'\nmetric.memory.catch = '20MB'\n{STEP_TIME}"
+    hold = "held = b'x' * {}\nprint('time 1.000')"
+    project.propose(config, {"hold.py": hold.format(30_000_000)}, {"hold.py": hold.format(90_000_000)})
+    assert project.check().found() == [("train", "worse", "memory")]
+
+
+def test_times_too_coarse_to_show_the_catch_do_not_pass(project):
+    project.propose(BENCH + STEP_TIME, {"log": "time 3\n" * 9})
+    result = project.check()
+    assert (result.code, "print more digits" in result.finding("inconclusive")["message"]) == (3, True)
 
 
 def test_every_run_starts_with_an_empty_directory_and_a_coin_picks_the_first(project):
     # Head is by turns twice and half as slow, so all 30 pairs are run.
-    project.propose("[bench.train]\nrun = 'sh run.sh {out}'\n" + STEP_TIME, {"run.sh": 'mkdir "$1/new" && echo time 1'})
-    project.commit({"run.sh": 'mkdir "$1/new" && if rm flip; then echo time 0.5; else touch flip; echo time 2; fi'})
+    project.start(
+        "[bench.train]\nrun = 'sh run.sh {out}'\n" + STEP_TIME, {"run.sh": 'mkdir "$1/new" && echo time 1.00'}
+    )
+    project.commit({"run.sh": 'mkdir "$1/new" && if rm flip; then echo time 0.50; else touch flip; echo time 2.00; fi'})
     result = project.check()
-    (metric,) = result.step("train", "both")["metrics"]
+    metric = result.metric("step-time")
     assert (codes(result), metric["runs"]) == (["inconclusive"], 60)
     assert {pair["first"] for pair in metric["pairs"]} == {"base", "head"}
+    assert re.search("could detect .*slowdown of .*%.*quieter machine", result.text)
+
+
+@pytest.mark.parametrize(("retries", "found"), [(0, ["failed"]), (1, ["flaky"])])
+def test_a_crash_that_does_not_repeat_counts_unless_it_may_be_retried(project, retries, found):
+    config = f"[bench.train]\nrun = 'sh run.sh'\nretries = {retries}\n{STEP_TIME}"
+    project.propose(config, {"run.sh": "echo time 1.00"}, {"run.sh": "mkdir crashed && exit 9; echo time 1.00"})
+    assert codes(project.check()) == found
+
+
+def test_two_commands_need_no_git_and_no_configuration(tmp_path):
+    (tmp_path / "old").write_text(training_log([0.5] * 4))
+    (tmp_path / "new {1}").write_text(training_log([0.55] * 4))
+    compare = ("bench", "--base", "cat old", "--head", "cat 'new {1}'", "--json", "-")
+    result = seatrial(*compare, cwd=tmp_path)
+    assert (result.code, result.found()) == (1, [("bench", "worse", "step-time")])
+    assert seatrial(*compare, "--catch", "40%", "--tolerate", "20%", cwd=tmp_path).code == 0
+
+
+@pytest.mark.parametrize(
+    ("flags", "code", "words"),
+    [
+        (["--head", "false"], 1, "exit 1"),
+        (["--head", "no-such-program"], 3, "not on PATH"),
+        (["--head", "a | b"], 2, "without a shell"),
+        (["--head", "A=1 b"], 2, 'put "env" before it'),
+        (["--head", "true", "--catch", "5"], 2, "write a percentage"),
+        (["--head", "true", "--tolerate", "9%"], 2, 'above "tolerate"'),
+        (["--head", "true", "--match", "(.)"], 2, "needs a name"),
+        (["--head", "true", "--match", "time=x"], 2, "has 0 groups"),
+    ],
+)
+def test_what_is_wrong_with_two_commands_is_named(tmp_path, flags, code, words):
+    result = seatrial("bench", "--base", "true", *flags, cwd=tmp_path)
+    assert (result.code, words in result.text) == (code, True), result

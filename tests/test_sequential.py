@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from seatrial.analysis.sequential import MAX_PAIRS, decide, interval, rule_for, wealth
+from seatrial.analysis.bench.sequential import MAX_PAIRS, decide, interval, rule_for, wealth
 
 RULE = rule_for(tolerate=0.01, catch=0.05)
 TRIALS = 400

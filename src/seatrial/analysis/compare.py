@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from seatrial.analysis import cases, metrics, pairs
-from seatrial.config.settings import Bench, Run, Step, has_cases
-from seatrial.model.facts import Facts, Failure, Pair
+from seatrial.analysis import cases, metrics
+from seatrial.config.settings import Run, Step, has_cases
+from seatrial.model.facts import Facts, Failure
 from seatrial.model.finding import Finding
 from seatrial.model.report import MetricReport
 
@@ -26,10 +26,9 @@ def compare(
     *,
     no_base: str | None = None,
     filtered: bool = False,
-    paired: Sequence[Pair] = (),
 ) -> tuple[list[Finding], list[MetricReport]]:
     """`no_base` says why there are no facts of the base. `filtered` says that -k chose the tests."""
-    findings = list(_failures(step, head, base, no_base))
+    findings = list(failures(step, head, base, no_base))
     if base and not is_complete(step, base):
         base, no_base = None, "the step fails on base"
     findings += cases.outcomes(step, head, base, no_base)
@@ -42,14 +41,11 @@ def compare(
         findings += cases.inventory(step, head, base)
     if not head.samples:
         return findings, []
-    if base and paired and isinstance(step, Bench):
-        judged = list(pairs.judge(step, paired))
-    else:
-        judged = list(metrics.judge_once(step, head, base))
+    judged = list(metrics.judge_once(step, head, base))
     return findings + [finding for _, found in judged for finding in found], [report for report, _ in judged]
 
 
-def _failures(step: Step, head: Facts, base: Facts | None, no_base: str | None) -> Iterator[Finding]:
+def failures(step: Step, head: Facts, base: Facts | None, no_base: str | None) -> Iterator[Finding]:
     if head.failure is None:
         if head.retried:
             yield _about(step, head.retried[0], "flaky", "passed when tried again")

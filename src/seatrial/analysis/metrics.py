@@ -5,7 +5,7 @@ import statistics
 from collections.abc import Callable, Iterator, Sequence
 
 from seatrial.config.limits import Limits, limits_of, metrics_of
-from seatrial.config.settings import Bench, Metric, Step
+from seatrial.config.settings import Metric, Step
 from seatrial.model.facts import Facts
 from seatrial.model.finding import Finding
 from seatrial.model.report import MetricOutcome, MetricReport
@@ -13,7 +13,7 @@ from seatrial.model.text import shown
 
 Judged = tuple[MetricReport, list[Finding]]
 
-_TAKES: dict[str, Callable[[Sequence[float]], float]] = {
+TAKES: dict[str, Callable[[Sequence[float]], float]] = {
     "median": statistics.median,
     "mean": statistics.fmean,
     "sum": math.fsum,
@@ -29,22 +29,19 @@ def gated(step: Step) -> list[Metric]:
     return [metric for metric in metrics_of(step).values() if limits_of(step, metric).catch is not None]
 
 
-def steady(step: Step, metric: Metric, samples: Sequence[float]) -> Sequence[float]:
-    """The samples after the warm-up, which by default is the first step of a benchmark's series."""
-    is_series = isinstance(step, Bench) and metric.take is None and len(samples) > 1
-    return samples[int(is_series) if metric.warmup is None else metric.warmup :]
+def value(metric: Metric, samples: Sequence[float]) -> float:
+    return TAKES[metric.take or "median"](samples[metric.warmup :])
 
 
-def value(step: Step, metric: Metric, samples: Sequence[float]) -> float:
-    return _TAKES[metric.take or "median"](steady(step, metric, samples))
-
-
-def outside_limits(step: Step, metric: Metric, head: float, base: float | None) -> list[Finding]:
+def outside_limits(
+    step: Step, metric: Metric, head: tuple[float, float], base: tuple[float, float] | None
+) -> list[Finding]:
+    """Each side has one value for `min` and one for `max`."""
     limits = limits_of(step, metric)
-    for word, bound, sign in (("below the min", limits.min, -1), ("above the max", limits.max, 1)):
-        if bound is not None and sign * head > sign * bound:
-            message = f"{shown(metric.name, head)} is {word} of {shown(metric.name, bound)}"
-            on_base = None if base is None else f"{shown(metric.name, base)} on base"
+    for at, (word, bound, sign) in enumerate((("below the min", limits.min, -1), ("above the max", limits.max, 1))):
+        if bound is not None and sign * head[at] > sign * bound:
+            message = f"{shown(metric.name, head[at])} is {word} of {shown(metric.name, bound)}"
+            on_base = None if base is None else f"{shown(metric.name, base[at])} on base"
             return [Finding(step=step.name, code="limit", subject=metric.name, message=message, on_base=on_base)]
     return []
 
@@ -52,22 +49,19 @@ def outside_limits(step: Step, metric: Metric, head: float, base: float | None) 
 def judge_once(step: Step, head: Facts, base: Facts | None) -> Iterator[Judged]:
     """From one run of head, and one of base where there is one."""
     for metric in metrics_of(step).values():
-        now = value(step, metric, head.samples[metric.name])
-        case = step.name if isinstance(step, Bench) else None
+        now = value(metric, head.samples[metric.name])
         if base is None or metric.name not in base.samples:
-            yield MetricReport(name=metric.name, case=case, head=now), outside_limits(step, metric, now, None)
+            yield MetricReport(name=metric.name, head=now), outside_limits(step, metric, (now, now), None)
             continue
-        before = value(step, metric, base.samples[metric.name])
+        before = value(metric, base.samples[metric.name])
         change = (now - before) / abs(before) if before else math.copysign(math.inf, now) if now else 0.0
         outcome = _exact_outcome(limits_of(step, metric), before, now)
-        findings = outside_limits(step, metric, now, before)
+        findings = outside_limits(step, metric, (now, now), (before, before))
         if outcome != "ok":
             figures = f"{shown(metric.name, before)} on base, {shown(metric.name, now)} now ({change:+.1%})"
             message = f'{figures}; "catch" is {metric.catch}'
             findings.append(Finding(step=step.name, code=outcome, subject=metric.name, message=message))
-        report = MetricReport(
-            name=metric.name, case=case, outcome=outcome, change=change, runs=2, base=before, head=now
-        )
+        report = MetricReport(name=metric.name, outcome=outcome, change=change, runs=2, base=before, head=now)
         yield report, findings
 
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from seatrial.config import graph
+from seatrial.config import graph, matrix
 from seatrial.config.patterns import path_matcher
 from seatrial.config.policy import Gate
-from seatrial.config.settings import Config, Step, has_cases
+from seatrial.config.settings import Config, Step
 from seatrial.model.change import Change
 from seatrial.model.errors import UsageError
 from seatrial.model.report import PlannedStep
@@ -13,7 +13,7 @@ from seatrial.model.text import suggestion
 
 
 def select(
-    gate: Gate, change: Change, names: Sequence[str] = (), *, everything: bool = False, cases_only: bool = False
+    gate: Gate, change: Change, names: Sequence[str] = (), *, everything: bool = False, keyword: str | None = None
 ) -> tuple[PlannedStep, ...]:
     """All steps, in the order in which they run."""
     if names:
@@ -21,8 +21,9 @@ def select(
         choices = {name: (name in named, named.get(name, "not named")) for name in gate.head}
     else:
         choices = _concerned(gate, change, everything)
-        if cases_only:
-            choices |= {name: (False, "has no tests for -k") for name, step in gate.head.items() if not has_cases(step)}
+        if keyword:
+            idle = [name for name, step in gate.head.items() if not matrix.may_match(step, keyword)]
+            choices |= dict.fromkeys(idle, (False, "has no tests for -k"))
     roots = [name for name, (run, _) in choices.items() if run]
     for name, user in graph.closure(gate.head, roots).items():
         if name not in roots:

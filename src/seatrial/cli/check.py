@@ -1,5 +1,6 @@
 """`seatrial check`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -7,6 +8,7 @@ import click
 
 from seatrial.cli import options
 from seatrial.cli.output import Output
+from seatrial.engine import check as engine
 from seatrial.engine.request import Request
 
 
@@ -16,9 +18,7 @@ from seatrial.engine.request import Request
 @options.text("-k", "keyword", metavar="GLOB", help="Run only the tests whose whole name matches; * and ? are wild.")
 @click.option("-j", "cpus", type=click.IntRange(min=1), metavar="N", help="CPUs for builds and CTest.  [default: all]")
 @click.option("--retries", type=click.IntRange(min=0), metavar="N", help="Replace every step's retries.")
-@click.option(
-    "--timeout", type=click.FloatRange(0, 1e7, min_open=True), metavar="SECONDS", help="Replace every step's timeout."
-)
+@options.seconds("--timeout", "Replace every step's timeout.")
 @click.pass_context
 def check(ctx: click.Context, /, json_file: Path | None, junit_file: Path | None, **flags: Any) -> None:
     """Build and test the change, and give one verdict.
@@ -31,4 +31,5 @@ def check(ctx: click.Context, /, json_file: Path | None, junit_file: Path | None
       seatrial check unit -k 'gemm.*'
     """
     output = Output(json_file, junit_file)
-    ctx.exit(output.check(Request(directory=Path.cwd(), outputs=output.files, **flags)).exit_code)
+    request = Request(directory=Path.cwd(), outputs=output.files, **flags)
+    ctx.exit(output.report(partial(engine.check, request)).exit_code)

@@ -1,12 +1,14 @@
 """`seatrial demo`."""
 
 import shlex
+from functools import partial
 from pathlib import Path
 
 import click
 
 from seatrial.cli import options
 from seatrial.cli.output import Output
+from seatrial.engine.check import check
 from seatrial.engine.request import Request
 from seatrial.render.terminal import safe
 
@@ -31,7 +33,7 @@ def demo(ctx: click.Context, directory: Path | None, json_file: Path | None, jun
     output = Output(json_file, junit_file)
     directory = unpack.create(directory)
     output.say(f"{safe(str(directory))} now holds dinghy, a tiny ML framework, on a branch with three faults.", "")
-    report = output.check(Request(directory=directory, target=unpack.TARGET))
+    report = output.report(partial(check, Request(directory=directory, target=unpack.TARGET)))
     if not unpack.caught(report):
         output.say("", f"The check should have found {', '.join(unpack.EXPECTED)} and nothing else, and did not.")
         ctx.exit(report.exit_code or 1)

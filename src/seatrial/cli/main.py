@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from seatrial.cli.bench import bench
 from seatrial.cli.check import check
 from seatrial.cli.demo import demo
 from seatrial.cli.plan import plan
@@ -37,7 +38,9 @@ class _Commands(click.Group):
         raise click.exceptions.Exit(code)
 
 
-@click.group(cls=_Commands, commands=[check, plan, demo], context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    cls=_Commands, commands=[check, plan, demo, bench], context_settings={"help_option_names": ["-h", "--help"]}
+)
 @click.version_option(package_name="seatrial")
 def seatrial() -> None:
     """Decide whether a change to a CMake + Python project may merge.

@@ -26,6 +26,10 @@ def text(*names: str, metavar: str, help: str) -> Callable[[F], F]:
     return click.option(*names, metavar=metavar, callback=_not_empty, help=help)
 
 
+def seconds(flag: str, help: str) -> Callable[[F], F]:
+    return click.option(flag, type=click.FloatRange(0, 1e7, min_open=True), metavar="SECONDS", help=help)
+
+
 def output(flag: str, help: str) -> Callable[[F], F]:
     kind = click.Path(dir_okay=False, writable=True, readable=False, allow_dash=True, path_type=Path)
     return click.option(f"--{flag}", f"{flag}_file", type=kind, callback=_writable, help=help)

@@ -2,15 +2,15 @@
 
 import os
 import sys
+from collections.abc import Callable
 from contextlib import closing, suppress
 from pathlib import Path
 
 import click
 
-from seatrial.engine.check import check
-from seatrial.engine.request import Request
 from seatrial.host import logs
 from seatrial.model.errors import UsageError
+from seatrial.model.event import Listener
 from seatrial.model.report import Report
 from seatrial.render import terminal
 from seatrial.render.progress import Progress
@@ -32,10 +32,10 @@ class Output:
         with suppress(OSError):
             click.echo("\n".join(lines), self._stream, color=self._is_screen and not os.environ.get("NO_COLOR"))
 
-    def check(self, request: Request) -> Report:
-        """Run a check with progress, then show and save its report."""
+    def report(self, run: Callable[[Listener], Report]) -> Report:
+        """Run with progress, then show and save the report."""
         with closing(Progress(self.say, self._stream if self._is_screen else None, logs.last_line)) as progress:
-            report = check(request, progress)
+            report = run(progress)
         self.say(*terminal.report_lines(report))
         kept = Path(report.directory, "report.json") if report.directory else None
         if self._json_file or kept:

@@ -24,7 +24,8 @@ def all_texts(step: Step) -> Iterator[str]:
 def dependencies(step: Step) -> list[str]:
     named = [step.venv, step.build if isinstance(step, CTest) else None, *step.needs]
     used = [name for text in all_texts(step) for name in placeholders.names(text) if name not in placeholders.BUILT_IN]
-    return [name for name in dict.fromkeys(named + used) if name]
+    matrix = step.matrix if isinstance(step, Bench) else {}
+    return [name for name in dict.fromkeys(named + used) if name and name not in matrix]
 
 
 def closure(steps: Mapping[str, Step], roots: Iterable[str]) -> dict[str, str]:

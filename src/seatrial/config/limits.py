@@ -2,12 +2,18 @@
 
 import math
 import re
+from collections.abc import Collection
 
 from msgspec import Struct
 
 from seatrial.config.settings import Bench, Metric, Step
 
-DEFAULT_CATCH = 0.05
+DEFAULT_CATCH = "5%"
+# What the words in a metric's name tell about it.
+_TIMES = {"time", "latency"}
+_RATES = {"throughput", "speed", "fps", "ips", "qps", "tps"}
+_SCORES = {"accuracy", "acc", "auc", "f1", "bleu", "recall"}
+_COSTS = {"loss", "perplexity", "error", "memory", "size"}
 _BYTES = {"B": 1, "KB": 10**3, "MB": 10**6, "GB": 10**9, "KIB": 2**10, "MIB": 2**20, "GIB": 2**30}
 _AMOUNT = re.compile(r"\s*(\d{1,15}(?:\.\d+)?)\s*(%|[A-Za-z]+)\s*")
 
@@ -22,40 +28,52 @@ class Limits(Struct, frozen=True, kw_only=True):
     relative: bool
 
 
-def metrics_of(step: Step) -> dict[str, Metric]:
-    """A wheel is always weighed, and a benchmark that names no metric is timed as a whole."""
-    implied = () if isinstance(step, Bench) and step.metric else step.built_in
-    return {name: Metric(name) for name in implied} | step.metric
+def metrics_of(step: Step, logged: Collection[str] | None = None) -> dict[str, Metric]:
+    """Those that the step names, and the built-in ones; of a benchmark's, only the `logged`."""
+    return {name: Metric(name) for name in step.built_in if logged is None or name in logged} | step.metric
 
 
 def limits_of(step: Step, metric: Metric) -> Limits:
     """Raises ValueError for limits that cannot be read or cannot hold."""
-    paired = isinstance(step, Bench)
     low, high = _bound("min", metric.min), _bound("max", metric.max)
     if low is not None and high is not None and low > high:
         raise ValueError('has "min" above "max"; swap them')
-    catch, relative = None, True
-    if metric.catch is not None:
-        catch, relative = _amount("catch", metric.catch)
-    elif paired and _is_timing(metric):
-        catch = DEFAULT_CATCH
+    catch_text, tolerate_text = metric.catch, metric.tolerate
+    if isinstance(step, Bench) and catch_text is None and _is_gated_unasked(metric):
+        catch_text, tolerate_text = step.catch or DEFAULT_CATCH, tolerate_text or step.tolerate
+    catch, relative = _amount("catch", catch_text) if catch_text else (None, True)
     tolerate = (catch or 0) / 5
-    if metric.tolerate is not None:
-        tolerate, is_share = _amount("tolerate", metric.tolerate)
-        if not paired or catch is None or not is_share:
-            raise ValueError('has "tolerate", which is a percentage and goes with the "catch" of a benchmark')
-    if paired and catch is not None and not (relative and tolerate < catch):
-        raise ValueError(f'needs a "catch" that is a percentage above "tolerate" ({tolerate:.1%})')
-    higher = metric.name == "throughput" if metric.higher_is_better is None else metric.higher_is_better
+    if tolerate_text is not None:
+        tolerate, is_share = _amount("tolerate", tolerate_text)
+        if not isinstance(step, Bench) or catch is None or is_share != relative:
+            raise ValueError('has "tolerate", which goes with the "catch" of a benchmark and takes the same unit')
+    if isinstance(step, Bench) and catch is not None:
+        if tolerate >= catch:
+            raise ValueError(f'needs a "catch" above "tolerate" ({tolerate_text or 0})')
+        if not relative and may_be_timed(metric):
+            raise ValueError(f'has catch = "{catch_text}"; for anything but memory and sizes, write a percentage')
+    higher = metric.higher_is_better
+    if higher is None:
+        higher = _says(metric, _RATES | _SCORES) and not _says(metric, _TIMES | _COSTS)
     return Limits(higher_is_better=higher, min=low, max=high, catch=catch, tolerate=tolerate, relative=relative)
 
 
-def _is_timing(metric: Metric) -> bool:
+def is_timed(metric: Metric) -> bool:
+    """Its name says that it comes from a clock."""
+    return _says(metric, _TIMES | _RATES)
+
+
+def may_be_timed(metric: Metric) -> bool:
+    return is_timed(metric) or not _says(metric, _SCORES | _COSTS)
+
+
+def _is_gated_unasked(metric: Metric) -> bool:
     """A metric of unknown meaning is gated as a time unless it has a limit of its own: it must not go unchecked."""
-    words = set(re.split(r"[\W_]", metric.name.lower()))
-    if words & {"time", "throughput", "latency"}:
-        return True
-    return not words & {"loss", "memory", "size"} and metric.min is None and metric.max is None
+    return is_timed(metric) or (may_be_timed(metric) and metric.min is None and metric.max is None)
+
+
+def _says(metric: Metric, words: set[str]) -> bool:
+    return not words.isdisjoint(re.split(r"[\W_]", metric.name.lower()))
 
 
 def _amount(key: str, text: str) -> tuple[float, bool]:

@@ -1,7 +1,7 @@
 """`{name}` in commands, paths, `env` and defines."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 
 from seatrial.model.errors import UsageError
 
@@ -31,6 +31,18 @@ def names(text: str) -> list[str]:
 
 def variables(text: str) -> list[str]:
     return [match["variable"] for match in _tokens(text) if match["variable"]]
+
+
+def escaped(text: str, known: Collection[str]) -> str:
+    """For text that is literal except for variables and the known placeholders: every other brace is doubled."""
+
+    def keep(match: re.Match[str]) -> str:
+        name = match[1] or ""
+        return (
+            match[0] if name in known or re.match(r"env\.\w+(:-|$)", name) else re.sub(r"[{}]", r"\g<0>\g<0>", match[0])
+        )
+
+    return re.sub(r"(?<!\$)\{([^{}]*)\}|[{}]", keep, text)
 
 
 def expand(text: str, value_of: Callable[[str], str], environ: Mapping[str, str]) -> str:

@@ -25,7 +25,7 @@ def policy_keys(step: Step) -> tuple[str, ...]:
     if isinstance(step, Tests):
         return (*keys, "require", "quarantine")
     if isinstance(step, Bench):
-        return (*keys, "run", "env", "budget")
+        return (*keys, "run", "env", "copy", "edit", "logs", "matrix", "budget", "lockstep", "catch", "tolerate")
     return keys
 
 

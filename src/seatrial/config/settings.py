@@ -22,6 +22,21 @@ Take = Annotated[
 ]
 
 
+class Edit(Struct, frozen=True, forbid_unknown_fields=True):
+    file: Text
+    old: Text
+    new: str
+
+
+Edits = Annotated[
+    tuple[Edit, ...], Meta(description='a list such as [{ file = "a.yaml", old = "x: 9", new = "x: 1" }]')
+]
+Matrix = Annotated[
+    dict[str, Annotated[tuple[Value, ...], Meta(min_length=1)]],
+    Meta(description='a table of lists that are not empty, such as { model = ["resnet50", "bert"] }'),
+]
+
+
 class Table(Struct, frozen=True, rename="kebab"):
     name: str  # from the table's header; not a key
 
@@ -127,12 +142,21 @@ class Run(Step, frozen=True, kw_only=True):
 
 class Bench(Step, frozen=True, kw_only=True):
     kind = "bench"
-    expanded = ("run",)
+    expanded = ("run", "copy", "logs")
     commands = ("run",)
-    built_in = ("wall-time",)
+    built_in = ("step-time", "throughput", "loss", "wall-time", "memory", "device-memory")
 
     run: Commands
+    copy: Text | None = None
+    edit: Edits = ()
+    logs: Text | None = None
+    matrix: Matrix = {}
     budget: Seconds = 3600
+    # Unset, it is tried. True trusts times in which the pauses do not show.
+    lockstep: Flag | None = None
+    # For the times that have no limits of their own.
+    catch: Worsening | None = None
+    tolerate: Worsening | None = None
 
 
 KINDS: dict[str, type[Step]] = {kind.kind: kind for kind in (Venv, CMake, Wheel, CTest, Pytest, Run, Bench)}

@@ -7,10 +7,10 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from seatrial.config import graph, placeholders
+from seatrial.config import graph, matrix, placeholders
 from seatrial.config.limits import limits_of
 from seatrial.config.patterns import path_matcher
-from seatrial.config.settings import CMake, Config, CTest, Metric, Step, Venv, Wheel
+from seatrial.config.settings import Bench, CMake, Config, CTest, Metric, Step, Venv, Wheel
 from seatrial.model.finding import EFFECTS
 from seatrial.model.text import suggestion
 
@@ -30,9 +30,11 @@ def validate(config: Config) -> None:
             _references(config, step)
             _codes(step)
             _own_keys(step)
+            if isinstance(step, Bench):
+                _bench(config, step)
         for metric in step.metric.values():
             with _within(f"[{step.kind}.{step.name}.metric.{metric.name}]"):
-                _metric(step, metric)
+                check_metric(step, metric)
     graph.in_order(config.steps)
 
 
@@ -83,11 +85,12 @@ def _references(config: Config, step: Step) -> None:
 def _placeholders(config: Config, step: Step, text: str) -> None:
     if "\0" in text:
         raise ValueError("holds a NUL character, which no program can be given; remove it")
+    known = [*placeholders.BUILT_IN, *config.steps, *(step.matrix if isinstance(step, Bench) else ())]
     for name in placeholders.names(text):
         if name == step.name:
             raise ValueError(f"uses {{{name}}}, the step itself; its own directory is {{out}}")
-        if name not in placeholders.BUILT_IN and name not in config.steps:
-            hint = suggestion(name, [*placeholders.BUILT_IN, *config.steps])
+        if name not in known:
+            hint = suggestion(name, known)
             raise ValueError(
                 f'has the unknown placeholder {{{name}}} (a variable is {{env.NAME}}, and a brace "{{{{"); {hint}'
             )
@@ -117,7 +120,20 @@ def _own_keys(step: Step) -> None:
                 )
 
 
-def _metric(step: Step, metric: Metric) -> None:
+def _bench(config: Config, step: Bench) -> None:
+    limits_of(step, Metric("step-time"))
+    for key in step.matrix:
+        if key in placeholders.BUILT_IN or key in config.steps or not re.fullmatch(r"\w[\w-]*", key):
+            raise ValueError(f'"matrix" has the key "{key}", which is no word or is already a placeholder; rename it')
+    matrix.cases(step)
+    if step.edit and not step.copy:
+        raise ValueError('has "edit" and no "copy"; edits go to a private copy, so name its directory: copy = "."')
+    for key, path in [("logs", step.logs or ""), *(("edit", edit.file) for edit in step.edit)]:
+        if path.startswith(("/", "{repo}")) or ".." in path.split("/"):
+            raise ValueError(f'"{key}" has "{path}", which is outside the run\'s own directory; write a relative path')
+
+
+def check_metric(step: Step, metric: Metric) -> None:
     limits_of(step, metric)
     if metric.match is None:
         if metric.name not in step.built_in:

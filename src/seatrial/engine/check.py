@@ -2,12 +2,11 @@
 
 import shlex
 import time
-from pathlib import Path
 
 from msgspec import structs
 
 from seatrial.analysis import verdict
-from seatrial.config.settings import has_cases
+from seatrial.config import matrix
 from seatrial.engine.journal import Journal
 from seatrial.engine.plan import Prepared, prepare
 from seatrial.engine.request import Request
@@ -50,8 +49,11 @@ def _start(prepared: Prepared, request: Request, journal: Journal, listen: Liste
         finding = Finding(step=step.name, code="missing", subject=step.name, message=message)
         journal.findings.append(verdict.weigh(finding, step, plan.change.acceptances))
     chosen = [gate.head[step.name] for step in plan.steps if step.run]
-    if request.keyword is not None and not any(map(has_cases, chosen)):
-        raise UsageError("-k chooses among tests, and no step with tests is selected; name one, or add --all")
+    if request.keyword is not None and not any(matrix.may_match(step, request.keyword) for step in chosen):
+        raise UsageError(
+            "-k chooses among tests and a benchmark's cases, and no step with tests or such a case is selected; "
+            "name one, or add --all"
+        )
     if not chosen:
         return
     from seatrial.engine.execute import execute
@@ -93,7 +95,7 @@ def _assemble(prepared: Prepared, request: Request, journal: Journal) -> Report:
         steps=tuple(steps),
         findings=tuple(_explained(finding, request, begun) for finding in journal.findings),
         errors=tuple(errors),
-        notices=(*plan.notices, *unused),
+        notices=(*plan.notices, *journal.notices, *unused),
         directory=str(journal.directory) if journal.directory else None,
     )
 
@@ -103,8 +105,7 @@ def _explained(finding: Finding, request: Request, ran: set[str]) -> Finding:
     words = ["seatrial", "check"]
     # A missing baseline shows only in the steps that compare, and a dropped step in any run.
     words += [finding.step] if finding.step in ran and finding.code != "no-baseline" else request.names
-    words += ["-k", finding.subject] if finding.is_case else []
+    words += ["-k", finding.case or finding.subject] if finding.is_case or finding.case else []
     for flag, value in (("--target", request.target), ("--head", request.head), ("--config", request.config)):
         words += [flag, str(value)] if value else []
-    excerpt = logs.excerpt(Path(finding.log)) if finding.log and Path(finding.log).exists() else ""
-    return structs.replace(finding, excerpt=excerpt, again=shlex.join(words))
+    return structs.replace(finding, excerpt=logs.excerpt(finding.log), again=shlex.join(words))

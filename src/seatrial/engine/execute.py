@@ -14,7 +14,6 @@ from seatrial.engine.request import Request
 from seatrial.engine.slot import Slot
 from seatrial.engine.walk import Walk
 from seatrial.host import cache, commits, environment, toolchain
-from seatrial.jobs import local
 from seatrial.model.errors import UsageError
 from seatrial.model.event import Listener, Waiting
 
@@ -36,7 +35,7 @@ def execute(prepared: Prepared, request: Request, journal: Journal, listen: List
             slots=slots,
             run=run,
             cpus=request.cpus or toolchain.cpus(),
-            launch=partial(local.launch, listen),
+            listen=listen,
         )
         head = slot(side="head", steps={name: structs.replace(step, **flags) for name, step in gate.head.items()})
         base = slot(side="base", steps={name: structs.replace(step, **flags) for name, step in gate.base.items()})

@@ -17,17 +17,18 @@ from seatrial.model.report import MetricReport, Problem, Sides, Status, StepRepo
 
 class Journal:
     def __init__(self, listen: Listener) -> None:
-        self._listen = listen
+        self.listen = listen
         self.steps: dict[tuple[str, Sides], StepReport] = {}
         self.facts: dict[tuple[str, Sides], Facts] = {}
         self.findings: list[Finding] = []
         self.errors: list[Problem] = []
+        self.notices: list[str] = []
         self.directory: Path | None = None
 
     @contextmanager
     def running(self, step: Step, side: Sides) -> Iterator[None]:
         """The body stores the step's facts. If something is absent instead, that is recorded and the run goes on."""
-        self._listen(StepStarted(step.name, side))
+        self.listen(StepStarted(step.name, side))
         started = time.monotonic()
         try:
             yield
@@ -40,9 +41,8 @@ class Journal:
             self.record(step, side, "error", time.monotonic() - started, "interrupted")
             raise
         else:
-            self.record(
-                step, side, "passed" if self.facts[step.name, side].ok else "failed", time.monotonic() - started
-            )
+            facts = self.facts[step.name, side]
+            self.record(step, side, "passed" if facts.ok else "failed", time.monotonic() - started, facts.remark)
 
     def record(self, step: Step, side: Sides, status: Status, seconds: float = 0.0, why: str = "") -> None:
         cases = self.facts.get((step.name, side), Facts()).cases
@@ -50,7 +50,7 @@ class Journal:
             name=step.name, kind=step.kind, side=side, status=status, seconds=seconds, why=why, cases=cases
         )
         self.steps[step.name, side] = report
-        self._listen(StepFinished(report))
+        self.listen(StepFinished(report))
 
     def add_metrics(self, name: str, side: Sides, metrics: Sequence[MetricReport]) -> None:
         self.steps[name, side] = structs.replace(self.steps[name, side], metrics=tuple(metrics))

@@ -59,7 +59,7 @@ def prepare(request: Request) -> Iterator[Prepared]:
                 f"{request.config or repo.top / FILE_NAME} is absent, ignored by git or without steps; "
                 'write one with a table such as [run.test] and run = "make test", or name another with --config'
             )
-        steps = select(gate, change, request.names, everything=request.everything, cases_only=bool(request.keyword))
+        steps = select(gate, change, request.names, everything=request.everything, keyword=request.keyword)
         plan = Plan(change=change, steps=steps, notices=(*notices, *about_target, *gate.notices))
         yield Prepared(repo=repo, gate=gate, plan=plan)
 

@@ -1,9 +1,9 @@
 """One side's checkout, made when a step first needs it, and each step's workspace in it."""
 
 import shutil
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from seatrial.config import placeholders
@@ -11,8 +11,9 @@ from seatrial.config.settings import CTest, Step, as_text
 from seatrial.host import cache, environment, toolchain
 from seatrial.host.checkout import check_out
 from seatrial.host.git import Repo
+from seatrial.jobs import local
 from seatrial.model.change import Change, Side
-from seatrial.model.job import Exit, Job
+from seatrial.model.event import Listener
 from seatrial.steps.workspace import Workspace
 
 
@@ -26,7 +27,7 @@ class Slot:
     # This run's directory, which holds changed.txt.
     run: Path
     cpus: int
-    launch: Callable[[Job], Exit]
+    listen: Listener
 
     @cached_property
     def src(self) -> Path:
@@ -37,7 +38,7 @@ class Slot:
         shutil.copy(self.run / "changed.txt", root)
         return root / "src"
 
-    def workspace(self, step: Step, *logs: str) -> Workspace:
+    def workspace(self, step: Step, *logs: str, matrix: Mapping[str, str] | None = None) -> Workspace:
         outputs = self.src.parent / "out"
         values = {
             "src": self.src,
@@ -46,11 +47,12 @@ class Slot:
             "base": self.change.base,
             "head": self.change.head,
             "changed": self.src.parent / "changed.txt",
+            **(matrix or {}),
         }
         variables = environment.offered()
 
         def expand(text: str) -> str:
-            return placeholders.expand(text, lambda name: str(values.get(name) or outputs / name), variables)
+            return placeholders.expand(text, lambda name: str(values.get(name, outputs / name)), variables)
 
         # Tests run with the tools that their build was configured with, unless they name others.
         venv_name = step.venv or (self.steps[step.build].venv if isinstance(step, CTest) else None)
@@ -66,5 +68,6 @@ class Slot:
             expand=expand,
             cpus=self.cpus,
             timeout=step.timeout,
-            launch=self.launch,
+            launch=partial(local.launch, self.listen),
+            begin=partial(local.start, self.listen),
         )

@@ -4,15 +4,17 @@ from collections import defaultdict
 
 from seatrial.analysis import cases, metrics, verdict
 from seatrial.analysis.compare import compare, compares, is_complete, no_baseline
-from seatrial.config import graph
+from seatrial.config import graph, matrix
 from seatrial.config.settings import Bench, Step, Tests
+from seatrial.engine import benchmark
 from seatrial.engine.journal import Journal
 from seatrial.engine.slot import Slot
+from seatrial.host import logs
 from seatrial.model.change import Side
-from seatrial.model.facts import Facts, Failure, Pair
+from seatrial.model.facts import Facts, Failure
 from seatrial.model.finding import Finding
-from seatrial.model.report import Sides
-from seatrial.steps import bench, kinds
+from seatrial.steps import kinds
+from seatrial.steps.bench.training import Training
 from seatrial.steps.suite import Pick
 
 
@@ -42,7 +44,7 @@ class Walk:
             self._journal.record(step, "head", "blocked", why=f"needs {cause}")
             return
         before = self._counterpart(step)
-        if isinstance(step, Bench) and before and metrics.gated(step) and self._prepare_base(before) is None:
+        if isinstance(step, Bench):
             self._measure(step, before)
             return
         head = self._observe("head", step, Pick(self._keyword))
@@ -55,7 +57,7 @@ class Walk:
                 base, no_base = self._on_base(step, before, head)
         finally:
             # After an interrupt too: what head showed belongs in the partial report.
-            self._assess(step, "head", head, base, no_base=no_base)
+            self._assess(step, head, base, no_base)
 
     def _obstacle(self, step: Step) -> str | None:
         for name in graph.dependencies(step):
@@ -109,35 +111,30 @@ class Walk:
             self._base_failures[step.name] = facts.failure
         return facts
 
-    def _measure(self, step: Bench, before: Step) -> None:
-        def run_once(side: Side, number: int) -> Facts:
-            own = step if side == "head" else before
-            return kinds.observe(own, self._slots[side].workspace(own, f"pair-{number}"), Pick())
+    def _measure(self, step: Bench, before: Step | None) -> None:
+        cause = self._prepare_base(before) if before else None
+        sides: dict[Side, Bench] = {"head": step}
+        if isinstance(before, Bench) and cause is None:
+            sides["base"] = before
+        cases = matrix.cases(step, self._keyword)
 
-        measured = None
-        with self._journal.running(step, "both"):
-            measured = bench.measure(step, run_once)
-            self._journal.facts[step.name, "both"] = measured.head
-        if measured is None:
+        def prepare(side: Side, case: str, run: str) -> Training:
+            directories = [logs.file_name(case, ""), run] if step.matrix else [run]
+            return Training(sides[side], self._slots[side].workspace(sides[side], *directories, matrix=cases[case]))
+
+        no_base = cause and f"not run on base, where {cause} does not work"
+        for finding in benchmark.run(
+            self._journal, step, list(cases), prepare, paired="base" in sides, no_base=no_base
+        ):
+            self._find(finding)
+        if not any(report.status == "passed" for key, report in self._journal.steps.items() if key[0] == step.name):
             self._broken[step.name] = step.name
-            return
-        if measured.base.failure and not measured.head.failure:
-            self._base_failures[step.name] = measured.base.failure
-            self._uncompared[step.name].append(step.name)
-        self._assess(step, "both", measured.head, measured.base, paired=measured.pairs)
+        elif cause in self._base_failures:
+            self._uncompared[cause].append(step.name)
 
-    def _assess(
-        self,
-        step: Step,
-        side: Sides,
-        head: Facts,
-        base: Facts | None,
-        *,
-        no_base: str | None = None,
-        paired: tuple[Pair, ...] = (),
-    ) -> None:
-        found, reports = compare(step, head, base, no_base=no_base, filtered=bool(self._keyword), paired=paired)
-        self._journal.add_metrics(step.name, side, reports)
+    def _assess(self, step: Step, head: Facts, base: Facts | None, no_base: str | None) -> None:
+        found, reports = compare(step, head, base, no_base=no_base, filtered=bool(self._keyword))
+        self._journal.add_metrics(step.name, "head", reports)
         weighed = [self._find(finding) for finding in found]
         # Failed tests that the policy lets pass stop nothing. A failed command leaves nothing to build on.
         if head.failure or any(finding.blocking and finding.code in ("failed", "inherited") for finding in weighed):

@@ -12,7 +12,7 @@ import stat
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 import filelock
@@ -36,14 +36,25 @@ def new_run() -> Path:
 def locked_slots(checkout: Path, on_wait: Callable[[], None]) -> Iterator[Path]:
     """The directory that holds `base` and `head`. Their names are equally long, so paths in binaries are too."""
     slots = _area("slots") / hashlib.sha256(os.fsencode(checkout)).hexdigest()[:12]
-    lock = filelock.FileLock(slots.with_suffix(".lock"))
+    with _locked(slots.with_suffix(".lock"), on_wait):
+        yield slots
+
+
+def benchmark_lock(on_wait: Callable[[], None]) -> AbstractContextManager[None]:
+    """Of all the runs that share this cache, one at a time measures speed."""
+    return _locked(_area("slots") / "benchmark.lock", on_wait)
+
+
+@contextmanager
+def _locked(path: Path, on_wait: Callable[[], None]) -> Iterator[None]:
+    lock = filelock.FileLock(path)
     try:
         lock.acquire(blocking=False)
     except filelock.Timeout:
         on_wait()
         lock.acquire()
     try:
-        yield slots
+        yield
     finally:
         lock.release()
 

@@ -28,9 +28,13 @@ def is_forge_token(name: str) -> bool:
     return _is_token(name) and name.upper().startswith(_FORGE_PREFIXES)
 
 
+def without_tokens() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if not _is_token(name)}
+
+
 def inherited() -> dict[str, str]:
     hidden = _GIT_LOCATION | _PYTHON_LOCATION
-    return {name: value for name, value in os.environ.items() if name not in hidden and not _is_token(name)}
+    return {name: value for name, value in without_tokens().items() if name not in hidden}
 
 
 def offered() -> Mapping[str, str]:

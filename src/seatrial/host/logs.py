@@ -20,26 +20,47 @@ def lines(path: Path) -> Iterator[str]:
             yield uncoloured(line.removesuffix("\n"))
 
 
+class GrowingLog:
+    """A log that is still being written."""
+
+    def __init__(self, path: Path) -> None:
+        self._file = path.open(encoding="utf-8-sig", errors="replace")
+        self._unfinished = ""
+
+    def lines(self, *, to_the_end: bool) -> Iterator[str]:
+        """Those that have come since the last call. The last may lack its newline only at the end."""
+        while (part := self._file.readline(MAX_LINE)) or (to_the_end and self._unfinished):
+            self._unfinished += part
+            if not part or part.endswith("\n") or len(self._unfinished) >= MAX_LINE:
+                line, self._unfinished = self._unfinished, ""
+                yield uncoloured(line.removesuffix("\n"))
+
+    def close(self) -> None:
+        self._file.close()
+
+
 def tail(path: Path, size: int = 1_000_000) -> str:
     with path.open("rb") as file:
         file.seek(max(0, path.stat().st_size - size))
         return uncoloured(file.read(size).decode(errors="replace"))
 
 
-def excerpt(path: Path) -> str:
+def excerpt(log: str | None) -> str:
     """The end of the log, after the first compiler error if later output has pushed that out of sight."""
-    text = [line.rstrip()[:_EXCERPT_WIDTH] for line in tail(path).splitlines() if line.strip()]
+    if not log or not Path(log).exists():
+        return ""
+    text = [line.rstrip()[:_EXCERPT_WIDTH] for line in tail(Path(log)).splitlines() if line.strip()]
     earlier, end = text[:-_EXCERPT_LINES], text[-_EXCERPT_LINES:]
     cause = next((index for index, line in enumerate(earlier) if _BUILD_ERROR.search(line)), None)
     return "\n".join(end if cause is None else [*earlier[cause : cause + 4], "...", *end])
 
 
-def file_name(name: str) -> str:
+def file_name(name: str, suffix: str = ".log") -> str:
     """A safe file name for any test or command; different names get different files."""
     safe = re.sub(r"[^\w.-]+", "_", name, flags=re.ASCII).strip("._")[:100]
     if safe != name:
         safe += "-" + hashlib.sha256(name.encode(errors="replace")).hexdigest()[:8]
-    return f"{safe}.log"
+    return safe + suffix
 
 
 def last_line(path: Path) -> str:

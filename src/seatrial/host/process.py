@@ -7,7 +7,11 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import closing, suppress
 from pathlib import Path
+from typing import Any, Literal
+
+from msgspec import structs
 
 from seatrial.host import environment, toolchain
 from seatrial.model.errors import Unavailable
@@ -20,55 +24,117 @@ _SUPERVISOR = (sys.executable, "-I", "-S", str(Path(__file__).with_name("_superv
 
 def supervise(job: Job) -> Exit:
     """When this returns or raises, no process of the job is left."""
-    if os.name != "posix":
-        raise Unavailable("this version of seatrial cannot run commands on Windows; use WSL")
-    executable = toolchain.locate(job.argv[0], job.env)
-    job.log.parent.mkdir(parents=True, exist_ok=True)
-    job.log.write_bytes(b"")
-    request = (executable, list(job.argv), str(job.cwd), job.env | {"PWD": str(job.cwd)}, str(job.log))
-    # In a session of its own, so that Ctrl-C reaches seatrial alone and there is one way to end a job.
-    with subprocess.Popen(
-        _SUPERVISOR, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment.inherited(), start_new_session=True
-    ) as supervisor:
-        assert supervisor.stdin
-        assert supervisor.stdout
+    with closing(Running(job)) as running:
+        return running.finish()
+
+
+class Running:
+    """A job that has started. Time for which it is paused counts neither in its seconds nor towards its time-out."""
+
+    def __init__(self, job: Job) -> None:
+        if os.name != "posix":
+            raise Unavailable("this version of seatrial cannot run commands on Windows; use WSL")
+        executable = toolchain.locate(job.argv[0], job.env)
+        job.log.parent.mkdir(parents=True, exist_ok=True)
+        job.log.write_bytes(b"")
+        self._job = job
+        self._ended: Exit | None = None
+        self._stopped: list[int] = []
+        self._heard, self._timeout = 0, job.timeout
+        self._last_beat = self._paused_at = time.monotonic()
+        # In a session of its own, so that Ctrl-C reaches seatrial alone and there is one way to end a job.
+        self._supervisor = subprocess.Popen(
+            _SUPERVISOR,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=environment.inherited(),
+            start_new_session=True,
+        )
+        assert self._supervisor.stdin
+        assert self._supervisor.stdout
+        self._orders, self._answers = self._supervisor.stdin, self._supervisor.stdout
+        env = job.env | {"PWD": str(job.cwd)}
+        self._order(marshal.dumps((executable, list(job.argv), str(job.cwd), env, str(job.log), job.measured)))
+
+    def finish(self) -> Exit:
+        while (ended := self.poll(_POLL)) is None:
+            pass
+        return ended
+
+    def poll(self, seconds: float) -> Exit | None:
+        """Wait so long for the end."""
+        if self._ended is None and select.select([self._answers], [], [], seconds)[0]:
+            self._hear()
+        if self._ended is None and (limit := self._broken_limit()):
+            self._orders.close()
+            answer = self._answer()
+            self._ended = structs.replace(
+                _exit(self._job, *answer), code=None, how=limit[0], message=answer[3] + limit[1]
+            )
+        return self._ended
+
+    def pause(self) -> None:
+        """When this returns, every process is stopped, and all that they printed is in the log."""
+        self._order(b"p")
+        self._hear()
+        self._paused_at = time.monotonic()
+
+    def resume(self) -> None:
+        self._order(b"c")
+        self._last_beat += time.monotonic() - self._paused_at
+
+    def close(self) -> None:
+        """End whatever is left of the job."""
+        with suppress(BrokenPipeError):
+            self._orders.close()
+        if self._supervisor.wait():
+            # It was killed, and cannot continue those that it stopped.
+            for pid in self._stopped:
+                with suppress(ProcessLookupError, PermissionError):
+                    os.kill(pid, signal.SIGKILL)
+        self._stopped = []
+        self._answers.close()
+
+    def _order(self, order: bytes) -> None:
+        # The job may just have ended, which the next answer will say.
+        with suppress(BrokenPipeError):
+            self._orders.write(order)
+            self._orders.flush()
+
+    def _answer(self) -> Any:
         try:
-            marshal.dump(request, supervisor.stdin)
-            supervisor.stdin.flush()
-            cut_short = _watch(job, supervisor.stdout.fileno())
-        finally:
-            supervisor.stdin.close()
-            supervisor.wait()
-        answer = supervisor.stdout.read()
-    if not answer:
-        raise Unavailable(f'the supervisor of "{job.label}" was killed, so its result is unknown; run again')
-    return cut_short or _ended(job, *marshal.loads(answer))
+            return marshal.load(self._answers)
+        except EOFError:
+            raise Unavailable(
+                f'the supervisor of "{self._job.label}" was killed, so its result is unknown; run again'
+            ) from None
 
+    def _hear(self) -> None:
+        answer = self._answer()
+        if isinstance(answer, list):
+            self._stopped = answer
+        else:
+            self._ended = _exit(self._job, *answer)
 
-def _watch(job: Job, answer: int) -> Exit | None:
-    """Wait for the supervisor's answer, or return the reason to end the job."""
-    started = last_beat = time.monotonic()
-    heard, timeout = 0, job.timeout
-    while not select.select([answer], [], [], _POLL)[0]:
-        now = time.monotonic()
-        if job.heartbeat and (size := _size(job.heartbeat.file or job.log)) != heard:
-            heard, last_beat, timeout = size, now, job.heartbeat.timeout
-        if now - last_beat > timeout:
-            return Exit(how="timed-out", message=f"timed out after {timeout:g} s", seconds=now - started, log=job.log)
+    def _broken_limit(self) -> tuple[Literal["timed-out", "flooded"], str] | None:
+        job, now = self._job, time.monotonic()
+        if job.heartbeat and (size := _size(job.heartbeat.file or job.log)) != self._heard:
+            self._heard, self._last_beat, self._timeout = size, now, job.heartbeat.timeout
+        if now - self._last_beat > self._timeout:
+            return "timed-out", f"timed out after {self._timeout:g} s"
         if _size(job.log) > MAX_LOG_BYTES:
-            message = f"printed more than the limit of {MAX_LOG_BYTES:,} bytes"
-            return Exit(how="flooded", message=message, seconds=now - started, log=job.log)
-    return None
+            return "flooded", f"printed more than the limit of {MAX_LOG_BYTES:,} bytes"
+        return None
 
 
 def _size(path: Path) -> int:
     return path.stat().st_size if path.exists() else 0
 
 
-def _ended(job: Job, status: int | str, seconds: float) -> Exit:
+def _exit(job: Job, status: int | str, seconds: float, memory: int, note: str) -> Exit:
     if isinstance(status, str):
         return Exit(how="not-started", message=f"could not start {status}", seconds=seconds, log=job.log)
     if status < 0:
-        message = f"killed by signal {-status} ({signal.strsignal(-status)})"
+        message = f"{note}killed by signal {-status} ({signal.strsignal(-status)})"
         return Exit(how="signalled", message=message, seconds=seconds, log=job.log)
-    return Exit(how="exited", code=status, message=f"exit {status}", seconds=seconds, log=job.log)
+    return Exit(how="exited", code=status, message=f"{note}exit {status}", seconds=seconds, log=job.log, memory=memory)

@@ -8,3 +8,9 @@ from seatrial.model.job import Exit, Job
 def launch(listen: Listener, job: Job) -> Exit:
     listen(JobStarted(job.label, job.log))
     return process.supervise(job)
+
+
+def start(listen: Listener, job: Job) -> process.Running:
+    """For a job that its step will pause. The caller closes it."""
+    listen(JobStarted(job.label, job.log))
+    return process.Running(job)

@@ -4,8 +4,6 @@ from typing import Literal
 
 from msgspec import Struct
 
-from seatrial.model.change import Side
-
 Outcome = Literal["passed", "failed", "flaky", "skipped"]
 Samples = dict[str, tuple[float, ...]]
 
@@ -40,23 +38,9 @@ class Facts(Struct, frozen=True, kw_only=True):
     unreadable: tuple[str, ...] = ()
     inventory: tuple[str, ...] = ()
     samples: Samples = {}
+    # A few words on how the step ran.
+    remark: str = ""
 
     @property
     def ok(self) -> bool:
         return self.failure is None and all(case.outcome != "failed" for case in self.cases)
-
-
-class Pair(Struct, frozen=True, kw_only=True):
-    """One run of a benchmark on each side."""
-
-    first: Side
-    base: Samples
-    head: Samples
-
-
-class Measurement(Struct, frozen=True, kw_only=True):
-    """A benchmark's complete pairs, and the facts of each side's last run, which hold the failure if there was one."""
-
-    pairs: tuple[Pair, ...]
-    base: Facts
-    head: Facts

@@ -37,6 +37,8 @@ class Finding(Struct, frozen=True, kw_only=True):
     reason: str | None = None
     # The subject is a test, which `-k` can select.
     is_case: bool = False
+    # Which case of a benchmark's matrix it is about.
+    case: str | None = None
     seconds: float | None = None
     on_base: str | None = None
     log: str | None = None

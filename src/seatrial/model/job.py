@@ -21,6 +21,8 @@ class Job(Struct, frozen=True, kw_only=True):
     log: Path
     timeout: float
     heartbeat: Heartbeat | None = None
+    # A training run: it writes to a terminal, so lines are not held back, and lasts until its last process has ended.
+    measured: bool = False
 
 
 class Exit(Struct, frozen=True, kw_only=True):
@@ -29,6 +31,8 @@ class Exit(Struct, frozen=True, kw_only=True):
     seconds: float
     log: Path
     code: int | None = None
+    # The peak of resident bytes.
+    memory: int = 0
 
     @property
     def ok(self) -> bool:

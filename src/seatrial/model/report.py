@@ -44,6 +44,8 @@ class MetricReport(Struct, frozen=True, kw_only=True):
     base: float | None = None
     head: float
     remark: str = ""
+    # Whether a benchmark's pairs ran in lockstep. None where there are no pairs.
+    lockstep: bool | None = None
     pairs: tuple[PairReport, ...] = ()
 
 

@@ -23,8 +23,12 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
+def titled(subject: str, case: str | None) -> str:
+    return f"{subject} [{case}]" if case else subject
+
+
 def shown(metric: str, number: float) -> str:
-    if metric == "size":
+    if metric in ("size", "memory", "device-memory"):
         return f"{number / 1e6:,.2f} MB" if abs(number) >= 1e7 else f"{number:,.0f} bytes"
     return f"{number:,.0f}" if abs(number) >= 1e5 else f"{number:.5g}"
 

@@ -5,7 +5,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from seatrial.model.finding import Finding
 from seatrial.model.report import Report
-from seatrial.model.text import printable
+from seatrial.model.text import printable, titled
 
 _COUNTS = {"failures": "failure", "errors": "error", "skipped": "skipped"}
 
@@ -23,14 +23,14 @@ def render(report: Report) -> str:
             if one.outcome == "skipped":
                 _mark(element, "skipped", one.message)
         for metric in step.metrics:
-            case(step.name, metric.name)
+            case(step.name, titled(metric.name, None if metric.case == step.name else metric.case))
         if step.status in ("skipped", "blocked"):
             _mark(case(step.name, step.name), "skipped", step.why)
         elif step.status == "passed" and not step.cases:
             case(step.name, step.name, step.seconds)
     for finding in report.findings:
         if finding.effect != "note" or finding.accepted_by:
-            _mark_finding(case(finding.step, finding.subject, finding.seconds or 0.0), finding)
+            _mark_finding(case(finding.step, titled(finding.subject, finding.case), finding.seconds or 0.0), finding)
     for error in report.errors:
         name = error.step or "seatrial"
         _mark(case(name, name), "error", error.message)

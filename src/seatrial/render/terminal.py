@@ -9,7 +9,7 @@ from click import style
 from seatrial.model.change import Change
 from seatrial.model.finding import Finding
 from seatrial.model.report import MetricReport, Plan, Report, StepReport
-from seatrial.model.text import count, printable, shown
+from seatrial.model.text import count, printable, shown, titled
 
 # Of one step's findings with one code, so many are shown in full, and so many by name.
 _IN_FULL, _BY_NAME = 5, 30
@@ -90,7 +90,8 @@ def _notices(notices: Sequence[str]) -> Iterator[str]:
 
 
 def _metric(step: StepReport, metric: MetricReport) -> str:
-    line = f"{step.name}  {_one_line(metric.name)}  {shown(metric.name, metric.head)}"
+    case = None if metric.case == step.name else metric.case
+    line = f"{step.name}  {_one_line(titled(metric.name, case))}  {shown(metric.name, metric.head)}"
     if metric.base is not None:
         line += f", on base {shown(metric.name, metric.base)}"
     if metric.change is not None:
@@ -117,7 +118,7 @@ def _headline(finding: Finding) -> str:
     code = style(finding.code, fg=_COLOURS.get(finding.effect), bold=finding.effect != "note")
     took = f" after {duration(finding.seconds)}" if finding.seconds and finding.code != "flaky" else ""
     on_base = f" ({_one_line(finding.on_base)})" if finding.on_base else ""
-    return f"{finding.step}  {_one_line(finding.subject)}  {code}{took}{on_base}"
+    return f"{finding.step}  {_one_line(titled(finding.subject, finding.case))}  {code}{took}{on_base}"
 
 
 def _in_full(finding: Finding) -> Iterator[str]:
@@ -135,7 +136,8 @@ def _in_full(finding: Finding) -> Iterator[str]:
 
 def _conclusion(report: Report) -> Iterator[str]:
     intended = ("removed", "worse", "missing", "no-baseline")
-    if example := next((f for f in report.findings if f.blocking and f.code in intended), None):
+    example = next((f for f in report.findings if f.blocking and f.code in intended), None)
+    if example and report.change:
         trailer = f"Seatrial-Accept: {example.step}:{example.code} <why>"
         yield f'If a finding is intended, end a commit message with a line such as "{trailer}".'
     if report.directory:

@@ -1,13 +1,13 @@
-"""Observing a step of any kind on one side: its own work, then its metrics, and again if it has retries."""
+"""Observing any step but a benchmark on one side: its own work, then its metrics, and again if it has retries."""
 
 from dataclasses import replace
 
 from msgspec import structs
 
-from seatrial.config.settings import Bench, CMake, CTest, Pytest, Run, Step, Tests, Venv, Wheel
+from seatrial.config.settings import CMake, CTest, Pytest, Run, Step, Tests, Venv, Wheel
 from seatrial.host import cache
 from seatrial.model.facts import Facts
-from seatrial.steps import bench, cmake, ctest, pytest, run, samples, suite, venv, wheel
+from seatrial.steps import cmake, ctest, pytest, run, samples, suite, venv, wheel
 from seatrial.steps.suite import Pick
 from seatrial.steps.workspace import StepFailed, Workspace
 
@@ -52,8 +52,6 @@ def _own_work(step: Step, work: Workspace, pick: Pick) -> Facts:
             return suite.observe(step, pytest.open_suite(step, work), pick)
         case Run():
             return run.observe(step, work, pick)
-        case Bench():
-            return bench.observe(step, work)
     raise AssertionError(f"no module observes steps of the kind {step.kind}")
 
 

@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from seatrial.analysis.metrics import steady
 from seatrial.config.limits import metrics_of
 from seatrial.config.settings import Metric, Step
 from seatrial.host import logs
@@ -21,31 +20,54 @@ def read(step: Step, work: Workspace, facts: Facts) -> Samples:
     printed += [Path(case.log) for case in facts.cases if case.log and case.outcome == "passed"]
     samples = {}
     for name, metric in metrics_of(step).items():
-        files = filter(Path.is_file, work.glob(metric.file, work.out)) if metric.file else printed
-        try:
-            samples[name] = tuple(_numbers(metric, files)) if metric.match else facts.samples[name]
-            if not samples[name]:
-                raise ValueError(f"'{metric.match}' matched no line of {metric.file or 'the output'}")
-            if not steady(step, metric, samples[name]):
-                raise ValueError(f'"warmup" is {metric.warmup}, which leaves none of {len(samples[name])} samples')
-        except ValueError as error:
-            raise StepFailed(name, str(error), work.exits[-1] if work.exits else None) from None
+        if metric.match is None:
+            samples[name] = facts.samples[name]
+        else:
+            samples[name] = in_files(metric, work, None if metric.file else printed)
+        if not samples[name]:
+            raise _unread(metric, work, f"'{metric.match}' matched no line of {metric.file or 'the output'}")
+        if not samples[name][metric.warmup :]:
+            raise _unread(
+                metric, work, f'"warmup" is {metric.warmup}, which leaves none of {len(samples[name])} samples'
+            )
     return samples
+
+
+def in_files(metric: Metric, work: Workspace, files: Iterable[Path] | None = None) -> tuple[float, ...]:
+    """By default in those that the metric's `file` names."""
+    if files is None:
+        files = filter(Path.is_file, work.glob(metric.file or "", work.out))
+    try:
+        return tuple(_numbers(metric, files))
+    except ValueError as error:
+        raise _unread(metric, work, str(error)) from None
+
+
+def captured(match: re.Match[str]) -> tuple[float, float]:
+    """The number in the group, and the worth of its last digit. Raises ValueError if that is not all of a number."""
+    text = match[1] or ""
+    try:
+        number = float(text)
+    except ValueError:
+        raise ValueError(f'"match" captured "{text[:80]}", which is not a number') from None
+    # A group such as ([0-9.]+) reads 1.08e+01 as 1.08, and 1,234.5 as 1.
+    if rest := re.match(r"[eE][+-]?\d+|,\d{3}(?!\d)", match.string[match.end(1) : match.end(1) + 8]):
+        raise ValueError(f'"match" captured only "{text}" of "{text}{rest[0]}"; capture the whole number')
+    digits, _, exponent = text.strip().lower().partition("e")
+    return number, float(f"1e{int(exponent or 0) - len(digits.partition('.')[2])}") if math.isfinite(number) else 0.0
+
+
+def _unread(metric: Metric, work: Workspace, message: str) -> StepFailed:
+    return StepFailed(metric.name, message, work.exits[-1] if work.exits else None)
 
 
 def _numbers(metric: Metric, files: Iterable[Path]) -> Iterator[float]:
     pattern = re.compile(metric.match or "")
     matches = (match for file in files for line in logs.lines(file) for match in pattern.finditer(line))
     for index, match in enumerate(matches, start=1):
-        try:
-            number = float(match[1] or "")
-        except ValueError:
-            raise ValueError(f'"match" captured "{(match[1] or "")[:80]}", which is not a number') from None
+        number, _ = captured(match)
         if not math.isfinite(number):
             raise ValueError(f"sample {index} is {number}")
-        # A group such as ([0-9.]+) reads 1.08e+01 as 1.08, and 1,234.5 as 1.
-        if rest := re.match(r"[eE][+-]?\d+|,\d{3}(?!\d)", match.string[match.end(1) : match.end(1) + 8]):
-            raise ValueError(f'"match" captured only "{match[1]}" of "{match[1]}{rest[0]}"; capture the whole number')
         if index > MAX_SAMPLES:
             raise ValueError(f"has more than the limit of {MAX_SAMPLES:,} samples")
         yield number

@@ -27,7 +27,7 @@ def create(work: Workspace, python: str) -> None:
     if not ended.ok:
         raise Unavailable(
             f'uv could not make an environment with Python {python}; install that Python ("uv python install"), or set '
-            f'"python" to one that this machine has\n{logs.excerpt(ended.log)}\nlog: {ended.log}'
+            f'"python" to one that this machine has\n{logs.excerpt(str(ended.log))}\nlog: {ended.log}'
         )
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from seatrial.config import commands
 from seatrial.host import logs, toolchain
+from seatrial.host.process import Running
 from seatrial.model.facts import Failure
 from seatrial.model.job import Exit, Heartbeat, Job
 
@@ -43,6 +44,7 @@ class Workspace:
     cpus: int
     timeout: float | None
     launch: Callable[[Job], Exit]
+    begin: Callable[[Job], Running]
     # The jobs that have ended, in order.
     exits: list[Exit] = field(default_factory=list, init=False)
 
@@ -81,6 +83,12 @@ class Workspace:
         if not ended.ok:
             raise StepFailed(label, ended.message, ended)
         return ended
+
+    def start(self, label: str, argv: Sequence[str], *, cwd: Path, log: Path) -> Running:
+        """Start a training run, which the caller may pause and has to close."""
+        env = {**self.env, "PYTHONUNBUFFERED": "1"}
+        timeout = self.timeout or COMMAND_TIMEOUT
+        return self.begin(Job(label=label, argv=tuple(argv), cwd=cwd, env=env, log=log, timeout=timeout, measured=True))
 
     def commands(self, configured: str | tuple[str, ...]) -> Iterator[tuple[str, list[str]]]:
         """Each command's label and arguments. The label is the text as written, so it holds no variable's value."""

@@ -5,6 +5,7 @@ first, which makes that value symmetric about the true effect. The wealth of som
 supermartingale, and Ville's inequality bounds the chance of a wrong decision, however early one stops.
 """
 
+import itertools
 import math
 from collections.abc import Iterable, Sequence
 from statistics import median
@@ -89,3 +90,22 @@ def _lower_bound(rule: Rule, values: Sequence[float]) -> float | None:
         middle = (excluded + possible) / 2
         excluded, possible = (middle, possible) if _above(rule, values, middle) >= THRESHOLD else (excluded, middle)
     return excluded
+
+
+def usual_pairs(rule: Rule) -> int:
+    """How many pairs show a worsening of `catch` where there is no noise."""
+    return next(
+        n for n in itertools.count(1) if _above(rule, [rule.catch] * n, rule.tolerate) >= THRESHOLD * rule.gated
+    )
+
+
+def detectable(rule: Rule, values: Sequence[float]) -> float | None:
+    """The smallest `catch`, from the rule's own up, that so many pairs with this noise tell from no change."""
+    centre = median(values)
+    noise = [value - centre for value in values]
+    for stretch in (1.15**power for power in range(40)):
+        wider = Rule(rule.tolerate * stretch, rule.catch * stretch, rule.gated)
+        slower = [value + wider.catch for value in noise]
+        if decide(wider, noise, noise).outcome == "ok" and decide(wider, slower, slower).outcome == "worse":
+            return math.expm1(min(wider.catch, 10))
+    return None

@@ -1,0 +1,1 @@
+"""From the runs of a benchmark to its findings. docs/benchmarks.md explains the method."""

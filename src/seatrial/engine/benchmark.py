@@ -1,0 +1,37 @@
+"""Running one benchmark step, and entering it in the journal."""
+
+from seatrial.analysis.bench import trials
+from seatrial.config.settings import Bench
+from seatrial.engine.journal import Journal
+from seatrial.host import cache
+from seatrial.model.event import Waiting
+from seatrial.model.facts import Facts
+from seatrial.model.finding import Finding
+from seatrial.model.report import Sides
+from seatrial.model.training import Trial
+from seatrial.steps.bench import measure
+
+
+def run(
+    journal: Journal,
+    step: Bench,
+    cases: list[str],
+    prepare: measure.Prepare,
+    *,
+    paired: bool = True,
+    no_base: str | None = None,
+) -> list[Finding]:
+    """The findings, not yet weighed. `no_base` says why head runs alone."""
+    side: Sides = "both" if paired else "head"
+    done: list[Trial] = []
+    waiting = Waiting("waiting for another benchmark on this machine to end")
+    with cache.benchmark_lock(lambda: journal.listen(waiting)), journal.running(step, side):
+        done = (measure.in_pairs if paired else measure.head_alone)(step, cases, prepare)
+        failure = next((trial.failures["head"] for trial in done if "head" in trial.failures), None)
+        methods = {"one after the other" if trial.serial else "in lockstep" for trial in done if trial.pairs}
+        listed = tuple(cases) if step.matrix else ()
+        journal.facts[step.name, side] = Facts(failure=failure, listed=listed, remark=" and ".join(sorted(methods)))
+    findings, reports = trials.judge(step, done, no_base)
+    journal.add_metrics(step.name, side, reports)
+    journal.notices += trials.notices(step, done)
+    return findings

@@ -1,0 +1,1 @@
+"""`[bench.NAME]`: running a training command on both sides."""

@@ -1,0 +1,59 @@
+"""Two runs take turns of a few steps, so that both meet the machine in the same state."""
+
+import random
+import time
+from dataclasses import dataclass
+
+from seatrial.steps.bench.training import Training
+
+_TURN_STEPS = (4, 6)
+# Shorter turns would be mostly switching.
+_TURN_SECONDS = 0.01
+_SHORTEST_NAP, _LONGEST_NAP = 0.0003, 0.1
+
+
+@dataclass
+class _Player:
+    training: Training
+    steps: int = 0
+    # Seconds a step, as last seen.
+    pace: float = 0.0
+
+
+def alone(training: Training) -> None:
+    while not training.is_over:
+        training.wait(_LONGEST_NAP)
+
+
+def take_turns(first: Training, second: Training) -> None:
+    """Until both are over, or one has failed."""
+    one, other = _Player(first), _Player(second)
+    while not (first.is_over or second.is_over):
+        _turn(one, max(one.steps, other.steps) + random.randint(*_TURN_STEPS), _TURN_SECONDS)
+        if not first.is_over:
+            _turn(other, one.steps, 0)
+    if not (first.failure or second.failure):
+        alone(first)
+        alone(second)
+
+
+def _turn(player: _Player, goal: int, at_least: float) -> None:
+    training = player.training
+    began = moved = time.monotonic()
+    # The first turn begins with the start of the program, which says nothing about its pace.
+    mark = (began, player.steps) if player.steps else None
+    now, goal = began, max(goal, player.steps + 1)
+    while not training.is_over and (player.steps < goal or now < began + at_least):
+        # Few looks while the goal is far, since each takes a core from the run.
+        nap = max(player.pace * max(0.2, (goal - player.steps - 1) * 0.7), (now - moved) / 20)
+        training.wait(min(max(nap, _SHORTEST_NAP), _LONGEST_NAP))
+        steps, now = training.progress(), time.monotonic()
+        if steps > player.steps:
+            if mark and steps > mark[1]:
+                player.pace = (now - mark[0]) / (steps - mark[1])
+            mark, moved, player.steps = mark or (now, steps), now, steps
+    if not training.is_over:
+        # Well inside the next step, where the command's own clock is running.
+        training.wait(min(player.pace * random.uniform(0.05, 0.3), 10))
+        training.pause()
+        player.steps = training.progress()
