@@ -133,7 +133,7 @@ FORMATS = (
     ),
     Format(
         "keras",
-        hints=(" - loss: ", "Epoch "),
+        hints=(" - loss: ", "Epoch ", "\b"),
         # The count has reached the total, a time stands where the ETA was, and no other output cuts in.
         line=(
             r"(?<![\d/])(?<!step )(\d{1,12})/\1 (?:━+|\[=+\] -|-) \d+s(?: \d+\S{1,2}/\w+)?"
