@@ -9,6 +9,7 @@ import click
 from seatrial.cli.bench import bench
 from seatrial.cli.check import check
 from seatrial.cli.demo import demo
+from seatrial.cli.logs import logs
 from seatrial.cli.plan import plan
 from seatrial.host.signals import interruptible
 from seatrial.model.errors import INTERRUPTED, SeatrialError, Unavailable
@@ -39,7 +40,7 @@ class _Commands(click.Group):
 
 
 @click.group(
-    cls=_Commands, commands=[check, plan, demo, bench], context_settings={"help_option_names": ["-h", "--help"]}
+    cls=_Commands, commands=[check, plan, demo, bench, logs], context_settings={"help_option_names": ["-h", "--help"]}
 )
 @click.version_option(package_name="seatrial")
 def seatrial() -> None:

@@ -65,3 +65,16 @@ def file_name(name: str, suffix: str = ".log") -> str:
 
 def last_line(path: Path) -> str:
     return "".join(tail(path, 2000).strip().splitlines()[-1:]) if path.exists() else ""
+
+
+def why_not_text(path: Path) -> str | None:
+    """What the first bytes say against reading a file as a log. A pipe is left unread."""
+    if not path.is_file():
+        return None
+    with path.open("rb") as file:
+        start = file.read(4)
+    if start.startswith(b"\x1f\x8b"):
+        return "is compressed with gzip; unpack it first"
+    if start.startswith((b"\xff\xfe", b"\xfe\xff")):
+        return "is UTF-16; convert it to UTF-8"
+    return None

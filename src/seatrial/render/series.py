@@ -1,0 +1,87 @@
+"""A log's series as lines for a terminal, and as JSON in pieces."""
+
+import json
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+from click import style
+
+from seatrial.analysis.logs.fields import LOSS, MEMORY, STEP_TIME, THROUGHPUT
+from seatrial.analysis.logs.summary import Summary
+from seatrial.model.text import count, shown
+from seatrial.render.terminal import safe
+
+ALWAYS = (LOSS, STEP_TIME, THROUGHPUT)
+_ROWS = 5
+# A plot whose values span more than this factor is logarithmic, or a slow first step would flatten the rest.
+_WIDE = 50
+
+
+def heading(file: str, format: str | None) -> str:
+    return safe(f"{file}: {format or 'no known format'}".replace("\n", "\\n"))
+
+
+def series_lines(
+    metric: str, summary: Summary, last_step: int, not_finite: tuple[int, float] | None, is_matched: bool
+) -> Iterator[str]:
+    def number(value: float) -> str:
+        # What a regex captures has no known unit.
+        return _number("" if is_matched else metric, value)
+
+    facts = [count(summary.length, "sample") + (f" in {last_step:,} steps" if last_step > summary.length else "")]
+    facts += [f"first {number(summary.first)}", f"last {number(summary.last)}"]
+    if summary.median is not None:
+        facts.append(f"median {'' if summary.is_exact else 'about '}{number(summary.median)}")
+    yield ""
+    yield f"  {style(safe(metric), bold=True)}  {', '.join(facts)}"
+    if not_finite:
+        yield style(f"  first not finite at step {not_finite[0]:,}: {not_finite[1]}", fg="red")
+    finite = list(filter(math.isfinite, summary.outline))
+    if len(set(finite)) > 1:
+        low, high = min(finite), max(finite)
+        is_logarithmic = low > 0 and high > _WIDE * low
+        labels = [number(high), *[""] * (_ROWS - 2), number(low)]
+        labels[_ROWS // 2] = "(log)" if is_logarithmic else ""
+        heights = [math.log(value) if is_logarithmic else value for value in summary.outline]
+        width = max(10, *map(len, labels))
+        yield from (f"  {label:>{width}} |{row}".rstrip() for label, row in zip(labels, _plot(heights), strict=True))
+
+
+def _number(metric: str, value: float) -> str:
+    if not math.isfinite(value):
+        return str(value)
+    if metric == MEMORY:
+        return f"{value / 2**20:,.0f} MiB"
+    if metric == STEP_TIME:
+        return f"{value * 1000:.5g} ms" if value < 1 else f"{value:.5g} s"
+    return f"{value:.5g}" if abs(value) >= 1e9 else shown("", value)
+
+
+def _plot(heights: Sequence[float]) -> Iterator[str]:
+    """Rows from the top. A column that is not finite is an x on the top row."""
+    finite = list(filter(math.isfinite, heights))
+    # Halves, because the difference of two large floats can overflow.
+    low, span = min(finite) / 2, max(finite) / 2 - min(finite) / 2 or 1
+    marks = [
+        (round((height / 2 - low) / span * (_ROWS - 1)), "*") if math.isfinite(height) else (_ROWS - 1, "x")
+        for height in heights
+    ]
+    gap = " " * min(3, 60 // len(marks) - 1)
+    for row in reversed(range(_ROWS)):
+        yield gap.join(mark if level == row else " " for level, mark in marks)
+
+
+def json_key(metric: str) -> str:
+    return metric.replace("-", "_")
+
+
+def json_pieces(format: str | None, series: Mapping[str, Iterable[Sequence[float]]]) -> Iterator[str]:
+    """One object, with a list for each series. JSON has no nan or inf, so they are written as strings."""
+    yield f'{{"format": {json.dumps(format)}'
+    for metric, chunks in series.items():
+        yield f",\n {json.dumps(json_key(metric))}: ["
+        for index, chunk in enumerate(chunks):
+            numbers = [repr(value) if math.isfinite(value) else f'"{value}"' for value in chunk]
+            yield (", " if index else "") + ", ".join(numbers)
+        yield "]"
+    yield "}"
