@@ -33,6 +33,8 @@ class Reader:
         """Takes one line, split at CR or LF and without colours."""
         samples: list[Sample] = []
         fed = None
+        # A log that was copied from a web page has no-break spaces.
+        line = line.replace("\xa0", " ")
         for hint, track in self._hints:
             if hint in line and track is not fed:
                 fed = track
