@@ -1,4 +1,5 @@
 import pytest
+from projects import pyproject
 
 PYTEST = '[pytest.py]\nenv = { PYTEST_DISABLE_PLUGIN_AUTOLOAD = "1" }\n'
 TWO = "def test_a(): pass\ndef test_b(): pass\n"
@@ -68,6 +69,21 @@ def test_ids_are_the_same_on_both_sides(project):
     project.propose(PYTEST + 'paths = ["tests"]', {"tests/test_x.py": tests}, {"tests/pytest.ini": "[pytest]"})
     result = project.check()
     assert (result.code, result.json["findings"]) == (0, [])
+
+
+def test_tests_inside_a_wheel_are_named_by_their_file_in_it(project):
+    config = """
+        venv = "package"
+        args = ["--pyargs", "keel.test_x", "keel.test_y", "keel.test_z"]
+        [wheel.package]
+        requirements = ["pytest"]
+    """
+    by_path = "import pytest\n@pytest.mark.parametrize('path', [__file__])\ndef test_path(path): pass\n"
+    package = {"pyproject.toml": pyproject(), "keel/__init__.py": ""}
+    base = {"keel/test_x.py": by_path + TWO, "keel/test_y.py": TWO, "keel/test_z.py": TWO}
+    head = {"keel/test_y.py": "def test_a(): pass", "keel/test_z.py": "import no_such_module"}
+    project.propose(PYTEST + config, package | base, head)
+    assert project.check().found() == [("py", "failed", "keel/test_z.py"), ("py", "removed", "keel/test_y.py::test_b")]
 
 
 def test_a_test_is_not_called_inherited_for_lack_of_its_predecessor(project):

@@ -2,7 +2,8 @@
 
     run_pytest.py REQUEST
 
-REQUEST is a JSON file: {"args": [...], "events": path, "src": path, "run": [ids] or null to only collect}.
+REQUEST is a JSON file: {"args": [...], "run": [ids] or null to only collect} and the paths "events", "src" and
+"outputs" (the directory that holds every step's own).
 Events: {"collected": [ids]}, {"start": id}, {"stray": text}, {"absent": "pytest"} and
 {"name": id, "outcome": ..., "seconds": ..., "message": ..., "output": ..., "collector": bool}.
 """
@@ -27,8 +28,14 @@ def emit(**event: object) -> None:
 
 
 def name_of(node: Any) -> str:
-    """A parameter may be a path in the checkout, which differs between the sides."""
-    return str(node.nodeid or ".").replace(REQUEST["src"], "{src}")
+    """The node's id, without the paths that differ between the sides, which a parameter may hold."""
+    file, separator, rest = str(node.nodeid or ".").partition("::")
+    path = str(getattr(node, "path", None) or node.fspath)  # "path" is new in pytest 7
+    # Outside the root, as with --pyargs, pytest leaves out the part of the path that its argument named. Tests of
+    # different files then share an id, and one hides the other's removal.
+    if not (path + os.sep).startswith(REQUEST["src"] + os.sep):
+        file = path.rpartition(f"{os.sep}site-packages{os.sep}")[2]
+    return (file + separator + rest).replace(REQUEST["src"], "{src}").replace(REQUEST["outputs"] + os.sep, "")
 
 
 def emit_result(name: str, reports: list[Any], collector: bool = False) -> None:
@@ -59,7 +66,8 @@ class Reporter:
 
     def __init__(self) -> None:
         self.reports: list[Any] = []
-        self.uncollected: list[Any] = []
+        self.collectors: dict[str, str] = {}
+        self.uncollected: list[tuple[str, Any]] = []
 
     def pytest_cmdline_main(self, config: Any) -> Generator[None, Any, None]:
         # Whatever addopts says: no second pool of workers, and no stop at the first failure.
@@ -69,9 +77,12 @@ class Reporter:
         config.option.continue_on_collection_errors = True
         yield
 
+    def pytest_collectstart(self, collector: Any) -> None:
+        self.collectors[collector.nodeid] = name_of(collector)
+
     def pytest_collectreport(self, report: Any) -> None:
         if not report.passed:
-            self.uncollected.append(report)
+            self.uncollected.append((self.collectors.get(report.nodeid, report.nodeid), report))
 
     def pytest_collection_modifyitems(self, items: list[Any]) -> Generator[None, Any, None]:
         yield
@@ -81,8 +92,8 @@ class Reporter:
 
     def pytest_collection_finish(self, session: Any) -> None:
         # Not before now: the first event starts the clock that times each test.
-        for report in self.uncollected:
-            emit_result(name_of(report), [report], collector=True)
+        for name, report in self.uncollected:
+            emit_result(name, [report], collector=True)
         emit(collected=[name_of(item) for item in session.items])
 
     def pytest_runtest_protocol(self, item: Any) -> Generator[None, Any, None]:

@@ -72,7 +72,8 @@ def _session(step: Pytest, work: Workspace, names: Sequence[str] | None) -> _Ses
     # A fixed root keeps test ids the same on both sides, wherever an ini file appears.
     args = [f"--rootdir={work.src}", *map(work.expand, step.args + step.paths)]
     args += ["--collect-only", "-qq"] if names is None else []
-    request.write_text(json.dumps({"args": args, "events": str(events), "src": str(work.src), "run": names}))
+    paths = {"events": events, "src": work.src, "outputs": work.out.parent}
+    request.write_text(json.dumps({"args": args, "run": names, **paths}, default=str))
     events.write_text("")
     python = "python" if toolchain.find("python", work.env) else "python3"
     label = "collect tests" if names is None else "pytest"
