@@ -1,3 +1,7 @@
+import os
+import sysconfig
+import venv
+
 import pytest
 from projects import pyproject
 
@@ -124,3 +128,24 @@ def test_an_environment_without_pytest_is_undecided(project):
     project.propose(PYTEST + 'venv = "bare"\n[venv.bare]', {"test_x.py": TWO})
     result = project.check()
     assert (result.code, 'add "pytest" to the requirements' in result.text) == (3, True)
+
+
+def test_an_editable_install_does_not_stand_in_for_the_side_under_test(project):
+    files = {
+        ".gitignore": ".venv",
+        "src/keel.py": "ok = True",
+        "test_x.py": "import keel\ndef test_a(): assert keel.ok",
+    }
+    project.propose(PYTEST, files, {"src/keel.py": "ok = False"})
+    project.git("switch", "main")
+    venv.create(project.path / ".venv")
+    (site,) = project.path.glob(".venv/lib/*/site-packages")
+    (site / "keel.pth").write_text(f"{sysconfig.get_path('purelib')}\n{project.path / 'src'}\n")
+    (site / "sitecustomize.py").touch()
+    active = {"PATH": f"{project.path}/.venv/bin:{os.environ['PATH']}"}
+    result = project.check("--head", "change", env=active)
+    assert (result.code, "src/keel.py from your own checkout" in result.text) == (3, True)
+
+    project.write({"seatrial.toml": '[pytest.py]\nenv = { PYTHONPATH = "{src}/src" }'})
+    result = project.check("--head", "change", "--config", "seatrial.toml", env=active)
+    assert result.found() == [("py", "failed", "test_x.py::test_a")]

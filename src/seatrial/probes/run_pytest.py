@@ -2,9 +2,9 @@
 
     run_pytest.py REQUEST
 
-REQUEST is a JSON file: {"args": [...], "run": [ids] or null to only collect} and the paths "events", "src" and
-"outputs" (the directory that holds every step's own).
-Events: {"collected": [ids]}, {"start": id}, {"stray": text}, {"absent": "pytest"} and
+REQUEST is a JSON file: {"args": [...], "run": [ids] or null to only collect} and the paths "events", "src",
+"outputs" (the directory that holds every step's own) and "repo" (the user's checkout).
+Events: {"collected": [ids]}, {"start": id}, {"stray": text}, {"borrowed": path}, {"absent": "pytest"} and
 {"name": id, "outcome": ..., "seconds": ..., "message": ..., "output": ..., "collector": bool}.
 """
 
@@ -108,6 +108,15 @@ class Reporter:
         self.reports.append(report)
 
 
+def borrowed() -> list[str]:
+    """Files of this side that were imported from the user's checkout instead, where an editable install points."""
+    named = (vars(module).get("__file__") for module in list(sys.modules.values()) if type(module) is type(sys))
+    files = (os.path.realpath(file) for file in named if isinstance(file, str) and file != __file__)
+    repo = REQUEST["repo"] + os.sep
+    # An environment or the cache may lie in that checkout too, and has no counterpart on this side.
+    return [f for f in files if f.startswith(repo) and os.path.isfile(os.path.join(REQUEST["src"], f[len(repo) :]))]
+
+
 def main() -> int:
     try:
         import pytest
@@ -121,6 +130,8 @@ def main() -> int:
     from_wheel = sys.modules.get("_seatrial_from_wheel")
     for stray in from_wheel.strays()[:1] if from_wheel else ():
         emit(stray=stray)
+    for file in borrowed()[:1]:
+        emit(borrowed=file)
     return int(code)
 
 

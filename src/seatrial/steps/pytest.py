@@ -72,7 +72,7 @@ def _session(step: Pytest, work: Workspace, names: Sequence[str] | None) -> _Ses
     # A fixed root keeps test ids the same on both sides, wherever an ini file appears.
     args = [f"--rootdir={work.src}", *map(work.expand, step.args + step.paths)]
     args += ["--collect-only", "-qq"] if names is None else []
-    paths = {"events": events, "src": work.src, "outputs": work.out.parent}
+    paths = {"events": events, "src": work.src, "outputs": work.out.parent, "repo": work.expand("{repo}")}
     request.write_text(json.dumps({"args": args, "run": names, **paths}, default=str))
     events.write_text("")
     python = "python" if toolchain.find("python", work.env) else "python3"
@@ -94,6 +94,11 @@ def _session(step: Pytest, work: Workspace, names: Sequence[str] | None) -> _Ses
 def _hear(session: _Session, event: dict[str, Any], work: Workspace) -> None:
     if "absent" in event:
         raise Unavailable('pytest is not installed; add "pytest" to the requirements of the step that "venv" names')
+    if "borrowed" in event:
+        raise Unavailable(
+            f"the tests imported {event['borrowed']} from your own checkout, as with an editable install, and not from "
+            'the side under test; name a wheel step in "venv", or point PYTHONPATH into {src} with "env"'
+        )
     if "stray" in event:
         raise StepFailed("import", event["stray"], session.ended)
     if "collected" in event:
