@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 from pathlib import Path
 
@@ -147,3 +148,16 @@ def test_a_change_cannot_ask_for_the_forges_token(project):
     project.propose('[run.gate]\nrun = "echo {env.GITHUB_TOKEN:-}"')
     result = project.check(env={"GITHUB_TOKEN": "hunter2"})
     assert (result.code, "no step gets a forge's token" in result.text) == (2, True)
+
+
+@pytest.mark.skipif(not shutil.which("git-lfs"), reason="needs Git LFS")
+@pytest.mark.parametrize("scope", [[], ["--local"]])
+def test_both_sides_get_their_lfs_files_and_the_users_store_gains_none(project, scope):
+    project.git("lfs", "install", *scope)
+    project.git("lfs", "track", "*.bin")
+    project.propose('[run.data]\nrun = "cp a.bin {out}/"\ninventory = "a.bin"', {"a.bin": "old"})
+    project.write({"a.bin": "new", "b.bin": "untracked"})
+    before = state_of(project)
+    result = project.check()
+    assert (result.found(), result.found("note")) == ([("data", "removed", "old")], [("data", "added", "new")])
+    assert state_of(project) == before

@@ -29,8 +29,9 @@ def _borrow(source: Repo | None, commit: str, directory: Path) -> Repo:
         (git_dir / "packed-refs").write_bytes(refs)
         if (source.common_dir / "shallow").exists():
             shutil.copy(source.common_dir / "shallow", git_dir)
-        if (source.common_dir / "lfs").is_dir():
-            copy.git("config", "lfs.storage", str(source.common_dir / "lfs"))
+        # After `git lfs install --local`, the copy would get pointers in place of the files.
+        for setting in (source.ask("config", "--local", "--get-regexp", r"^filter\.lfs\.") or "").splitlines():
+            copy.git("config", *setting.split(" ", 1))
     return copy
 
 

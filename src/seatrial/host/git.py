@@ -21,8 +21,10 @@ class GitError(Unavailable):
     pass
 
 
-def git(directory: Path, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> bytes:
-    settings = [word for setting in _SETTINGS for word in ("-c", setting)]
+def git(
+    directory: Path, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None, config: tuple[str, ...] = ()
+) -> bytes:
+    settings = [word for setting in _SETTINGS + config for word in ("-c", setting)]
     variables = {**environment.inherited(), **_VARIABLES, **(env or {})}
     try:
         done = subprocess.run(
@@ -58,9 +60,12 @@ class Repo(Struct, frozen=True, kw_only=True):
     def git(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> bytes:
         # Naming both overrides `core.worktree`, which in the kept clone of a removed submodule points nowhere.
         location = {"GIT_DIR": str(self.git_dir), "GIT_WORK_TREE": str(self.top)}
+        config: tuple[str, ...] = ()
         if self.private_objects:
             location["GIT_OBJECT_DIRECTORY"] = str(self.private_objects)
-        return git(self.top, *args, stdin=stdin, env={**location, **(env or {})})
+            # Git LFS stores every file that git reads, and a clone finds them in the `lfs` beside each alternate.
+            config = (f"lfs.storage={self.private_objects.with_name('lfs')}",)
+        return git(self.top, *args, stdin=stdin, env={**location, **(env or {})}, config=config)
 
     def line(self, *args: str, env: Mapping[str, str] | None = None) -> str:
         return os.fsdecode(self.git(*args, env=env)).removesuffix("\n")

@@ -36,7 +36,12 @@ class _Status(Struct):
 
 def snapshot(repo: Repo, scratch: Path, leave_out: tuple[Path, ...] = ()) -> Snapshot:
     """HEAD itself when nothing differs from it. `leave_out` holds untracked files that are no part of the change."""
-    status = _status(repo)
+    objects = scratch / "objects"
+    (objects / "info").mkdir(parents=True, exist_ok=True)
+    with (objects / "info" / "alternates").open("ab") as alternates:
+        alternates.write(os.fsencode(repo.common_dir / "objects") + b"\n")
+    private = structs.replace(repo, private_objects=objects)
+    status = _status(private)
     unwanted = {os.path.relpath(path.resolve(), repo.top) for path in leave_out}
     untracked = [path for path in status.untracked if path not in unwanted]
     merging = repo.git_dir / "MERGE_HEAD"
@@ -44,18 +49,12 @@ def snapshot(repo: Repo, scratch: Path, leave_out: tuple[Path, ...] = ()) -> Sna
     if status.head and len(parents) == 1 and not (status.tracked or untracked or status.nested):
         return Snapshot(repo=repo, commit=status.head, parents=parents)
     _refuse_bulk(repo.top, untracked)
-
-    objects = scratch / "objects"
-    (objects / "info").mkdir(parents=True, exist_ok=True)
-    with (objects / "info" / "alternates").open("ab") as alternates:
-        alternates.write(os.fsencode(repo.common_dir / "objects") + b"\n")
     links = {path: snapshot(find_repo(repo.top / path), scratch).commit for path in status.nested}
 
     index = scratch / "index"
     if (repo.git_dir / "index").exists():
         # With its time, by which git knows which entries are too recent to trust.
         shutil.copy2(repo.git_dir / "index", index)
-    private = structs.replace(repo, private_objects=objects)
     env = {"GIT_INDEX_FILE": str(index), **identity("seatrial")}
     # What `git add -A` does, without a second walk over the whole tree.
     paths = b"".join(os.fsencode(path) + b"\0" for path in status.tracked + untracked)
