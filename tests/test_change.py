@@ -196,3 +196,19 @@ def test_a_configuration_that_is_a_link(project):
     project.commit({"ci/gate.toml": GUARD})
     project.write({"bug": "", "ci/gate.toml": GUARD + 'allow = ["failed"]'})
     assert project.check().code == 1
+
+
+def test_a_file_that_left_the_index_and_is_ignored_now_is_not_in_head(project):
+    project.start('[run.gate]\nrun = "test -e made.h"', {"made.h": ""})
+    project.git("rm", "--cached", "made.h")
+    project.write({".gitignore": "made.h"})
+    assert project.check().found() == [("gate", "failed", "test -e made.h")]
+
+
+def test_a_link_in_place_of_a_directory(project):
+    project.start('[run.gate]\nrun = "test -L data"', {"data/a": "", "other/a": ""})
+    project.write({"data/a": None})
+    (project.path / "data").rmdir()
+    (project.path / "data").symlink_to("other")
+    result = project.check()
+    assert (result.code, result.json["change"]["files"]) == (0, ["data", "data/a"])

@@ -28,7 +28,11 @@ class Snapshot(Struct, frozen=True, kw_only=True):
 
 class _Status(Struct):
     head: str | None = None
-    tracked: list[str] = []
+    # The index differs from HEAD, or the work tree from the index.
+    differs: bool = False
+    # Against the index, which already holds what is staged.
+    edited: list[str] = []
+    deleted: list[str] = []
     untracked: list[str] = []
     # Submodules that differ, and untracked repositories, which `git add` treats the same way.
     nested: list[str] = []
@@ -46,7 +50,7 @@ def snapshot(repo: Repo, scratch: Path, leave_out: tuple[Path, ...] = ()) -> Sna
     untracked = [path for path in status.untracked if path not in unwanted]
     merging = repo.git_dir / "MERGE_HEAD"
     parents = (*filter(None, [status.head]), *(merging.read_text().split() if merging.exists() else ()))
-    if status.head and len(parents) == 1 and not (status.tracked or untracked or status.nested):
+    if status.head and len(parents) == 1 and not (status.differs or untracked or status.nested):
         return Snapshot(repo=repo, commit=status.head, parents=parents)
     _refuse_bulk(repo.top, untracked)
     links = {path: snapshot(find_repo(repo.top / path), scratch).commit for path in status.nested}
@@ -57,7 +61,10 @@ def snapshot(repo: Repo, scratch: Path, leave_out: tuple[Path, ...] = ()) -> Sna
         shutil.copy2(repo.git_dir / "index", index)
     env = {"GIT_INDEX_FILE": str(index), **identity("seatrial")}
     # What `git add -A` does, without a second walk over the whole tree.
-    paths = b"".join(os.fsencode(path) + b"\0" for path in status.tracked + untracked)
+    if status.deleted:
+        # By force, since a link may have taken the place of their directory.
+        private.git("update-index", "--force-remove", "-z", "--stdin", stdin=_listed(status.deleted), env=env)
+    paths = _listed(status.edited + untracked)
     entries = [word for path, commit in links.items() for word in ("--cacheinfo", f"{GITLINK},{commit},{path}")]
     private.git("update-index", "--add", "--remove", "--replace", *entries, "-z", "--stdin", stdin=paths, env=env)
     tree = private.line("write-tree", "--missing-ok", env=env)
@@ -65,6 +72,10 @@ def snapshot(repo: Repo, scratch: Path, leave_out: tuple[Path, ...] = ()) -> Sna
     lineage = [word for parent in parents for word in ("-p", parent)]
     commit = private.line("commit-tree", "--no-gpg-sign", *lineage, "-m", "Uncommitted changes", tree, env=env)
     return Snapshot(repo=private, commit=commit, parents=parents)
+
+
+def _listed(paths: list[str]) -> bytes:
+    return b"".join(os.fsencode(path) + b"\0" for path in paths)
 
 
 def _status(repo: Repo) -> _Status:
@@ -76,9 +87,13 @@ def _status(repo: Repo) -> _Status:
         elif entry.startswith("? "):
             (status.nested if entry.endswith("/") else status.untracked).append(entry[2:].removesuffix("/"))
         elif entry.startswith("1 "):
-            fields = entry.split(" ", 8)
-            is_nested = fields[2].startswith("S") and (repo.top / fields[8] / ".git").exists()
-            (status.nested if is_nested else status.tracked).append(fields[8])
+            _, states, submodule, *_, path = entry.split(" ", 8)
+            status.differs = True
+            if states[1] == "D":
+                status.deleted.append(path)
+            elif states[1] != ".":
+                is_nested = submodule.startswith("S") and (repo.top / path / ".git").exists()
+                (status.nested if is_nested else status.edited).append(path)
         elif entry.startswith("u "):
             raise UsageError(f'{entry.split(" ", 10)[10]} has a merge conflict; resolve it and "git add" the file')
     return status
