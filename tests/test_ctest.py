@@ -159,3 +159,8 @@ def test_a_missing_compiler_or_cmake_is_undecided(project, tmp_path):
     (tmp_path / "git").symlink_to(shutil.which("git"))
     result = project.check(env={"PATH": str(tmp_path)})
     assert (result.code, 'install CMake, or add "cmake" to the requirements' in result.text) == (3, True)
+
+
+def test_a_failure_to_configure_shows_the_projects_error_and_nothing_about_our_flags(project):
+    project.propose("[cmake.core]", lists(), lists("message(FATAL_ERROR boom)"))
+    assert project.check().finding("failed")["excerpt"].startswith("CMake Error at CMakeLists.txt")

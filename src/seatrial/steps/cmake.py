@@ -21,7 +21,7 @@ def observe(step: CMake, work: Workspace) -> Facts:
         defines["CMAKE_BUILD_TYPE"] = step.config
     defines |= {key: work.expand(as_text(value, "ON", "OFF")) for key, value in step.define.items()}
     generator = step.generator or work.env.get("CMAKE_GENERATOR") or (toolchain.find("ninja", work.env) and "Ninja")
-    configure = ["cmake", "-S", str(work.src / work.expand(step.source)), "-B", str(work.out), "--no-warn-unused-cli"]
+    configure = ["cmake", "-S", str(work.src / work.expand(step.source)), "-B", str(work.out)]
     configure += ["-G", generator] if generator else []
     with machine_faults():
         work.run("configure", configure + [f"-D{key}={value}" for key, value in defines.items()])
