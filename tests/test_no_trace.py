@@ -161,3 +161,11 @@ def test_both_sides_get_their_lfs_files_and_the_users_store_gains_none(project, 
     result = project.check()
     assert (result.found(), result.found("note")) == ([("data", "removed", "old")], [("data", "added", "new")])
     assert state_of(project) == before
+
+
+def test_the_users_pip_does_not_stand_in_for_that_of_a_venv(project, tmp_path):
+    (tmp_path / "pip").write_text(f"#!/bin/sh\ntouch '{tmp_path}/installed'\n")
+    (tmp_path / "pip").chmod(0o755)
+    project.propose('[venv.tools]\n[run.more]\nvenv = "tools"\nrun = "pip install dep"')
+    result = project.check(env={"PATH": f"{tmp_path}{os.pathsep}{os.environ['PATH']}"})
+    assert (result.code, 'add "pip"' in result.text, (tmp_path / "installed").exists()) == (3, True, False)

@@ -25,6 +25,13 @@ def locate(program: str, env: Mapping[str, str]) -> str:
     if os.path.dirname(program):
         return program
     if found := find(program, env):
+        # uv's environments have no pip, and the next one on PATH installs into the user's own Python.
+        venv = env.get("VIRTUAL_ENV")
+        if program in ("pip", "pip3") and venv and Path(found).parent != scripts(Path(venv)):
+            raise Unavailable(
+                f"the environment has no {program}, and {found} would work on another Python; "
+                'list the packages in the "requirements" of the step that "venv" names, or add "pip" to them'
+            )
         return os.path.abspath(found)
     remedy = _REMEDIES.get(program, "install it, " + _FROM_VENV.format("its package"))
     raise Unavailable(f"{program} is not on PATH; {remedy}")
