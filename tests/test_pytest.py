@@ -68,6 +68,11 @@ def test_a_module_that_skips_itself_removes_its_tests(project):
     assert project.check().found() == [("py", "removed", f"test_x.py::test_{name}") for name in "ab"]
 
 
+def test_a_test_that_is_only_set_up_has_not_passed(project):
+    project.propose(PYTEST, {"test_x.py": "def test_a(): pass"}, {"pytest.ini": "[pytest]\naddopts = --setup-only"})
+    assert project.check().found() == [("py", "missing", "py"), ("py", "removed", "test_x.py::test_a")]
+
+
 def test_ids_are_the_same_on_both_sides(project):
     tests = "import pytest\n@pytest.mark.parametrize('path', [__file__])\ndef test_a(path): pass"
     project.propose(PYTEST + 'paths = ["tests"]', {"tests/test_x.py": tests}, {"tests/pytest.ini": "[pytest]"})

@@ -53,6 +53,8 @@ def emit_result(name: str, reports: list[Any], collector: bool = False) -> None:
     elif skipped:
         reason = skipped[0].longrepr
         outcome, message = "skipped", reason[2].removeprefix("Skipped: ") if isinstance(reason, tuple) else "xfail"
+    elif not any(report.when == "call" for report in reports):
+        outcome, message = "skipped", "pytest set it up and never called it"
     seconds = sum(getattr(report, "duration", 0.0) for report in reports)
     emit(name=name, outcome=outcome, seconds=seconds, message=message, output=output, collector=collector)
 
