@@ -36,7 +36,7 @@ def test_every_collected_test_gets_a_result_whatever_the_others_do(project):
     )
     result = project.check("--all")
     failed = ("fails", "crashes", "exits_with_zero", "ends_the_session", "hangs", "teardown")
-    others = {"test_skips": "skipped", "test_xfails": "passed", "test_passes": "passed"}
+    others = {"test_skips": "skipped", "test_xfails": "skipped", "test_passes": "passed"}
     assert short(result.outcomes("py")) == {f"test_{name}": "failed" for name in failed} | others
     first = result.json["findings"][0]
     assert (first["message"], "a clue" in first["excerpt"]) == ("assert 1 == 2", True)
@@ -66,6 +66,14 @@ def test_a_module_that_skips_itself_removes_its_tests(project):
     head = {"test_x.py": "import pytest\npytest.importorskip('no_such_module')\n" + TWO}
     project.propose(PYTEST, {"test_x.py": TWO, "test_y.py": TWO}, head)
     assert project.check().found() == [("py", "removed", f"test_x.py::test_{name}") for name in "ab"]
+
+
+def test_a_new_xfail_mark_removes_a_test_and_an_old_one_is_no_finding(project):
+    marked = "@pytest.mark.xfail\ndef test_{}(): assert {}\n".format
+    base = "import pytest\n" + TWO + marked("shaky", True)
+    head = "import pytest\ndef test_a(): pass\n" + marked("b", False) + marked("shaky", False)
+    project.propose(PYTEST, {"test_x.py": base}, {"test_x.py": head})
+    assert project.check().found() == [("py", "removed", "test_x.py::test_b")]
 
 
 def test_a_test_that_is_only_set_up_has_not_passed(project):
@@ -146,7 +154,7 @@ def test_an_editable_install_does_not_stand_in_for_the_side_under_test(project):
     venv.create(project.path / ".venv")
     (site,) = project.path.glob(".venv/lib/*/site-packages")
     (site / "keel.pth").write_text(f"{sysconfig.get_path('purelib')}\n{project.path / 'src'}\n")
-    (site / "sitecustomize.py").touch()
+    (site / "sitecustomize.py").touch()  # lies in the checkout too, and is rightly imported
     active = {"PATH": f"{project.path}/.venv/bin:{os.environ['PATH']}"}
     result = project.check("--head", "change", env=active)
     assert (result.code, "src/keel.py from your own checkout" in result.text) == (3, True)

@@ -40,8 +40,8 @@ def name_of(node: Any) -> str:
 
 def emit_result(name: str, reports: list[Any], collector: bool = False) -> None:
     failed = [report for report in reports if report.failed]
-    # An expected failure is reported as skipped, and so is one subtest of a test that ran.
-    skipped = [r for r in reports if r.skipped and not hasattr(r, "context") and not ran_and_xfailed(r)]
+    # A test marked xfail cannot fail, so it is as good as skipped. One skipped subtest leaves a test that ran.
+    skipped = [r for r in reports if (r.skipped or hasattr(r, "wasxfail")) and not hasattr(r, "context")]
     outcome, message, output = "passed", "", ""
     if failed:
         crash = getattr(failed[0].longrepr, "reprcrash", None)
@@ -57,10 +57,6 @@ def emit_result(name: str, reports: list[Any], collector: bool = False) -> None:
         outcome, message = "skipped", "pytest set it up and never called it"
     seconds = sum(getattr(report, "duration", 0.0) for report in reports)
     emit(name=name, outcome=outcome, seconds=seconds, message=message, output=output, collector=collector)
-
-
-def ran_and_xfailed(report: Any) -> bool:
-    return hasattr(report, "wasxfail") and report.when == "call"
 
 
 class Reporter:
