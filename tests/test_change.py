@@ -171,7 +171,9 @@ def test_a_merge_that_the_author_made_is_checked_as_it_is(project, trial_merge):
     assert (change["head"], change["files"]) == (trial_merge[1], ["harmless.txt"])
 
 
-def test_builds_see_the_projects_tags(project):
+@pytest.mark.parametrize("refs", ["files", "reftable"])
+def test_builds_see_the_projects_tags(project, refs):
+    project.git("config", "--global", "init.defaultRefFormat", refs)
     project.propose('[run.gate]\nrun = "git describe --match v1.0"')
     project.git("tag", "--annotate", "--message=Release", "v1.0", "main")
     assert project.check().code == 0

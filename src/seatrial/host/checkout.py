@@ -18,7 +18,9 @@ def check_out(source: Repo, commit: str, directory: Path) -> None:
 
 def _borrow(source: Repo | None, commit: str, directory: Path) -> Repo:
     directory.mkdir(parents=True, exist_ok=True)
-    git(directory, "init", "--quiet", "--template=", f"--object-format={'sha1' if len(commit) == 40 else 'sha256'}")
+    hashes = "sha1" if len(commit) == 40 else "sha256"
+    # A reftable repository would ignore the packed-refs written below. Older gits refuse --ref-format.
+    git(directory, "init", "-q", "--template=", f"--object-format={hashes}", env={"GIT_DEFAULT_REF_FORMAT": "files"})
     git_dir = directory / ".git"
     copy = Repo(top=directory, git_dir=git_dir, common_dir=git_dir)
     if source:
