@@ -13,7 +13,7 @@ demo: .venv/installed
 test: lint $(WHEELS)/downloaded
 	$(BIN)/pytest -n auto -q
 
-test-all: .venv/installed-dev $(WHEELS)/downloaded
+test-all: .venv/installed-dev $(WHEELS)/downloaded build/lenet/paddle/installed build/lenet/mindspore/installed
 	examples/nlopt/fetch.sh build/nlopt
 	$(BIN)/pip download --quiet --only-binary :all: --python-version 3.11 --dest build/nlopt/wheels 'cmake<4' ninja 'numpy<2'
 	$(BIN)/pytest -m big -q
@@ -41,4 +41,9 @@ bench: .venv/installed
 # The environments that tests build are installed from here, so no test reaches a package index.
 $(WHEELS)/downloaded: tests/wheelhouse.txt | .venv/installed
 	$(BIN)/pip download --quiet --only-binary :all: --dest $(WHEELS) --requirement tests/wheelhouse.txt
+	touch $@
+
+build/lenet/%/installed: examples/lenet/requirements-%.txt | .venv/installed
+	$(BIN)/uv venv --quiet --clear --no-project --python 3.11 $(@D)
+	$(BIN)/uv pip install --quiet --python $(@D) --requirements $<
 	touch $@
