@@ -168,8 +168,9 @@ def test_two_commands_need_no_git_and_no_configuration(tmp_path):
         (["--head", "A=1 b"], 2, 'put "env" before it'),
         (["--head", "true", "--catch", "5"], 2, "write a percentage"),
         (["--head", "true", "--tolerate", "9%"], 2, 'above "tolerate"'),
-        (["--head", "true", "--match", "(.)"], 2, "needs a name"),
-        (["--head", "true", "--match", "time=x"], 2, "has 0 groups"),
+        (["--head", "true", "--match", "(.)"], 2, "write NAME=REGEX"),
+        (["--head", "true", "--match", "time=x"], 2, "exactly one group"),
+        (["--head", "true", "--timeout", "nan"], 2, "not a number"),
     ],
 )
 def test_what_is_wrong_with_two_commands_is_named(tmp_path, flags, code, words):

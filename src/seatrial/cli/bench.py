@@ -1,6 +1,5 @@
 """`seatrial bench`."""
 
-import re
 import shlex
 import sys
 from functools import partial
@@ -12,8 +11,8 @@ import click
 from seatrial.cli import options
 from seatrial.cli.output import Output
 from seatrial.config import commands
+from seatrial.config.limits import limits_of
 from seatrial.config.settings import Bench, Metric
-from seatrial.config.validate import check_metric
 from seatrial.model.change import Side
 from seatrial.model.errors import UsageError
 
@@ -36,9 +35,7 @@ def _command(ctx: click.Context, param: click.Parameter, command: str) -> str:
 @click.option("--head", required=True, metavar="CMD", callback=_command, help="The command to judge.")
 @options.text("--catch", metavar="N%", help="The slowdown that must not pass.  [default: 5%]")
 @options.text("--tolerate", metavar="N%", help="The slowdown that must not block.  [default: a fifth of --catch]")
-@click.option(
-    "--match", "matches", multiple=True, metavar="NAME=REGEX", help="Read a metric; one group holds the number."
-)
+@options.matches
 @options.seconds("--budget", "Start no pair that would end later than this.  [default: 3600]")
 @click.option("--lockstep/--no-lockstep", default=None, help="Insist on taking turns, or run one after the other.")
 @options.seconds("--timeout", "The limit for one run.")
@@ -50,7 +47,7 @@ def bench(
     /,
     base: str,
     head: str,
-    matches: tuple[str, ...],
+    matches: options.Matches,
     json_file: Path | None,
     junit_file: Path | None,
     **flags: Any,
@@ -68,18 +65,11 @@ def bench(
 
     output = Output(json_file, junit_file)
     given = {key: value for key, value in flags.items() if value is not None}
-    step = partial(Bench, "bench", metric=dict(map(_metric, matches)), **given)
+    metrics = {name: Metric(name, match=regex.pattern) for name, regex in matches.items()}
+    step = partial(Bench, "bench", metric=metrics, **given)
     sides: dict[Side, Bench] = {"base": step(run=base), "head": step(run=head)}
-    for metric in (Metric("step-time"), *sides["head"].metric.values()):
-        try:
-            check_metric(sides["head"], metric)
-        except ValueError as error:
-            raise UsageError(f"{metric.name if metric.match else 'the command line'} {error}") from None
+    try:
+        limits_of(sides["head"], Metric("step-time"))
+    except ValueError as error:
+        raise UsageError(f"the command line {error}") from None
     ctx.exit(output.report(partial(compare, sides, shlex.join(["seatrial", *sys.argv[1:]]))).exit_code)
-
-
-def _metric(text: str) -> tuple[str, Metric]:
-    found = re.fullmatch(r"([\w-]+)=(.+)", text, re.DOTALL)
-    if not found:
-        raise UsageError(f"--match {text} needs a name before the regex: --match 'step-time=took (\\S+) ms'")
-    return found[1], Metric(found[1], match=found[2])

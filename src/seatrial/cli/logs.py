@@ -1,51 +1,23 @@
 """`seatrial logs`."""
 
-import re
 import shutil
 import tempfile
-from collections.abc import Mapping
 from pathlib import Path
 from typing import IO
 
 import click
 
 from seatrial.cli import options
+from seatrial.cli.options import Matches
 from seatrial.cli.output import Output
 from seatrial.model.errors import UsageError
-
-Matches = Mapping[str, re.Pattern[str]]
-
-
-def _matches(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...]) -> Matches:
-    matches = {}
-    for text in texts:
-        name, _, pattern = text.partition("=")
-        name = name.replace("_", "-")
-        if not re.fullmatch(r"[\w-]+", name) or not pattern:
-            raise click.BadParameter(r"write NAME=REGEX, such as 'step-time=took ([\d.]+) s'")
-        if name in matches or name == "format":
-            raise click.BadParameter(f'the name "{name}" is taken; choose another')
-        try:
-            matches[name] = re.compile(pattern)
-        except (re.error, OverflowError) as error:
-            raise click.BadParameter(f'the regex for "{name}" is not valid: {error}') from None
-        if matches[name].groups != 1:
-            raise click.BadParameter(f'the regex for "{name}" needs exactly one group, around the number')
-    return matches
 
 
 @click.command()
 @click.argument(
     "files", nargs=-1, required=True, metavar="FILE...", type=click.Path(exists=True, dir_okay=False, path_type=Path)
 )
-@click.option(
-    "--match",
-    "matches",
-    multiple=True,
-    metavar="NAME=REGEX",
-    callback=_matches,
-    help="Read a series with this regex, whose one group is the number. May be repeated.",
-)
+@options.matches
 @options.output("json", "Write the series here. With -, standard output carries nothing else.")
 def logs(files: tuple[Path, ...], matches: Matches, json_file: Path | None) -> None:
     """Read loss, step time and throughput from training logs.

@@ -1,12 +1,15 @@
 """Flags that several commands share."""
 
-from collections.abc import Callable
+import math
+import re
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
 import click
 
 F = TypeVar("F", bound=Callable[..., Any])
+Matches = Mapping[str, re.Pattern[str]]
 
 
 def _writable(ctx: click.Context, param: click.Parameter, path: Path | None) -> Path | None:
@@ -22,12 +25,44 @@ def _not_empty(ctx: click.Context, param: click.Parameter, value: str | None) ->
     return value
 
 
+def _matches(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...]) -> Matches:
+    matches = {}
+    for text in texts:
+        name, _, pattern = text.partition("=")
+        name = name.replace("_", "-")
+        if not re.fullmatch(r"[\w-]+", name) or not pattern:
+            raise click.BadParameter(r"write NAME=REGEX, such as 'step-time=took ([\d.]+) s'")
+        if name in matches or name == "format":
+            raise click.BadParameter(f'the name "{name}" is taken; choose another')
+        try:
+            matches[name] = re.compile(pattern)
+        except (re.error, OverflowError) as error:
+            raise click.BadParameter(f'the regex for "{name}" is not valid: {error}') from None
+        if matches[name].groups != 1:
+            raise click.BadParameter(f'the regex for "{name}" needs exactly one group, around the number')
+    return matches
+
+
+def _a_number(ctx: click.Context, param: click.Parameter, value: float | None) -> float | None:
+    if value is not None and math.isnan(value):
+        raise click.BadParameter("it is not a number")
+    return value
+
+
+def matches(command: F) -> F:
+    help = "Read a metric with this regex, whose one group is the number. May be repeated."
+    return click.option("--match", "matches", multiple=True, metavar="NAME=REGEX", callback=_matches, help=help)(
+        command
+    )
+
+
 def text(*names: str, metavar: str, help: str) -> Callable[[F], F]:
     return click.option(*names, metavar=metavar, callback=_not_empty, help=help)
 
 
 def seconds(flag: str, help: str) -> Callable[[F], F]:
-    return click.option(flag, type=click.FloatRange(0, 1e7, min_open=True), metavar="SECONDS", help=help)
+    kind = click.FloatRange(0, 1e7, min_open=True)
+    return click.option(flag, type=kind, metavar="SECONDS", callback=_a_number, help=help)
 
 
 def output(flag: str, help: str) -> Callable[[F], F]:

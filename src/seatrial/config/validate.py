@@ -34,7 +34,7 @@ def validate(config: Config) -> None:
                 _bench(config, step)
         for metric in step.metric.values():
             with _within(f"[{step.kind}.{step.name}.metric.{metric.name}]"):
-                check_metric(step, metric)
+                _metric(step, metric)
     graph.in_order(config.steps)
 
 
@@ -133,7 +133,7 @@ def _bench(config: Config, step: Bench) -> None:
             raise ValueError(f'"{key}" has "{path}", which is outside the run\'s own directory; write a relative path')
 
 
-def check_metric(step: Step, metric: Metric) -> None:
+def _metric(step: Step, metric: Metric) -> None:
     limits_of(step, metric)
     if metric.match is None:
         if metric.name not in step.built_in:

@@ -62,7 +62,7 @@ def _read(path: Path, matches: Mapping[str, re.Pattern[str]], spools: _Spools) -
                 for value, _ in captured(regex, line):
                     spools[None, name].append(len(spools[None, name]) + 1, value)
             except ValueError as error:
-                raise UsageError(f"{path}: --match {name} {error}") from None
+                raise UsageError(f"{path}: for {name}, {error}") from None
     keep(reader.finish())
     return reader.format, end
 

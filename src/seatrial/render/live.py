@@ -20,9 +20,10 @@ class LiveLine:
         self._title, self._last_line = title, last_line
         self._started = time.monotonic()
         self._spinner = Spinner("line")
+        self._console = Console(file=stream)
         self._live = Live(
             get_renderable=self._draw,
-            console=Console(file=stream),
+            console=self._console,
             transient=True,
             redirect_stdout=False,
             redirect_stderr=False,
@@ -36,6 +37,8 @@ class LiveLine:
         if job:
             line.append(" ".join(safe(job.label).split())[:30])
             line.append("  " + " ".join(safe(self._last_line(job.log)).split()), style="dim")
+        # Room for the "^C" that a terminal echoes, which would wrap a full line and leave it behind.
+        line.truncate(self._console.width - 3, overflow="ellipsis")
         return line
 
     def close(self) -> None:

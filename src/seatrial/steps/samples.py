@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from seatrial.analysis.logs.matches import captured
 from seatrial.config.limits import metrics_of
 from seatrial.config.settings import Metric, Step
 from seatrial.host import logs
@@ -43,29 +44,14 @@ def in_files(metric: Metric, work: Workspace, files: Iterable[Path] | None = Non
         raise _unread(metric, work, str(error)) from None
 
 
-def captured(match: re.Match[str]) -> tuple[float, float]:
-    """The number in the group, and the worth of its last digit. Raises ValueError if that is not all of a number."""
-    text = match[1] or ""
-    try:
-        number = float(text)
-    except ValueError:
-        raise ValueError(f'"match" captured "{text[:80]}", which is not a number') from None
-    # A group such as ([0-9.]+) reads 1.08e+01 as 1.08, and 1,234.5 as 1.
-    if rest := re.match(r"[eE][+-]?\d+|,\d{3}(?!\d)", match.string[match.end(1) : match.end(1) + 8]):
-        raise ValueError(f'"match" captured only "{text}" of "{text}{rest[0]}"; capture the whole number')
-    digits, _, exponent = text.strip().lower().partition("e")
-    return number, float(f"1e{int(exponent or 0) - len(digits.partition('.')[2])}") if math.isfinite(number) else 0.0
-
-
 def _unread(metric: Metric, work: Workspace, message: str) -> StepFailed:
     return StepFailed(metric.name, message, work.exits[-1] if work.exits else None)
 
 
 def _numbers(metric: Metric, files: Iterable[Path]) -> Iterator[float]:
     pattern = re.compile(metric.match or "")
-    matches = (match for file in files for line in logs.lines(file) for match in pattern.finditer(line))
-    for index, match in enumerate(matches, start=1):
-        number, _ = captured(match)
+    numbers = (number for file in files for line in logs.lines(file) for number in captured(pattern, line))
+    for index, (number, _) in enumerate(numbers, start=1):
         if not math.isfinite(number):
             raise ValueError(f"sample {index} is {number}")
         if index > MAX_SAMPLES:

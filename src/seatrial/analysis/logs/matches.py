@@ -15,7 +15,9 @@ def captured(regex: re.Pattern[str], line: str) -> Iterator[tuple[float, float]]
     for match in regex.finditer(line):
         text = (match[1] or "").strip()
         if not _NUMBER.fullmatch(text):
-            raise ValueError(f'captured "{text[:80]}", which is not a number')
+            raise ValueError(f'"match" captured "{text[:80]}", which is not a number')
         if rest := _REST.match(line, match.end(1)):
-            raise ValueError(f'captured only "{text[:80]}" of "{(text + rest[0])[:80]}"; capture the whole number')
+            raise ValueError(
+                f'"match" captured only "{text[:80]}" of "{(text + rest[0])[:80]}"; capture the whole number'
+            )
         yield measure(text)

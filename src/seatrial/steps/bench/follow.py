@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from seatrial.analysis.logs.matches import captured
 from seatrial.analysis.logs.reader import Reader, Sample
 from seatrial.config.limits import may_be_timed
 from seatrial.config.settings import Bench
@@ -49,12 +50,13 @@ class Follower:
         for line in self._log.lines(to_the_end=to_the_end) if self._log else ():
             self._add(sample for sample in self._reader.feed(line) if sample.metric not in self._own)
             for name, pattern in self._matches.items():
-                for match in pattern.finditer(line):
-                    try:
-                        value, digit = samples.captured(match)
-                    except ValueError as error:
-                        raise StepFailed(name, str(error)) from None
-                    self._add([Sample(_MATCHED, name, value, self._count(_MATCHED, name) + 1, digit)])
+                try:
+                    found = list(captured(pattern, line))
+                except ValueError as error:
+                    raise StepFailed(name, str(error)) from None
+                self._add(
+                    Sample(_MATCHED, name, value, self._count(_MATCHED, name) + 1, digit) for value, digit in found
+                )
 
     @property
     def progress(self) -> int:

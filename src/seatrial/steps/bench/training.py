@@ -2,7 +2,6 @@
 
 import shutil
 from contextlib import suppress
-from itertools import islice
 from pathlib import Path
 
 from seatrial.analysis.bench import faults
@@ -20,7 +19,6 @@ from seatrial.steps.bench.follow import Follower
 from seatrial.steps.workspace import StepFailed, Workspace, failure_of
 
 MAX_RANKS = 256
-_SUGGEST_FROM = 5000
 
 
 class Training:
@@ -98,7 +96,7 @@ class Training:
         run = Run(series=series, logs=kept)
         if faults.is_understood(run):
             return run
-        lines = islice(logs.lines(Path(kept[max(kept)])), _SUGGEST_FROM)
+        lines = logs.tail(Path(kept[max(kept)])).splitlines()
         return Run(series=series, logs=kept, suggestion=suggest_match(lines))
 
     def _logged(self) -> dict[str, dict[str, Series]]:
