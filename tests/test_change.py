@@ -214,3 +214,9 @@ def test_a_link_in_place_of_a_directory(project):
     (project.path / "data").symlink_to("other")
     result = project.check()
     assert (result.code, result.json["change"]["files"]) == (0, ["data", "data/a"])
+
+
+def test_a_pull_request_job_that_checked_out_the_target_does_not_pass(project):
+    project.commit({"seatrial.toml": GUARD})
+    result = project.check(env={"GITHUB_BASE_REF": "main", "GITHUB_EVENT_NAME": "pull_request_target"})
+    assert (result.code, "has checked out the target" in result.text) == (3, True)

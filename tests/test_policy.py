@@ -126,3 +126,13 @@ def test_a_broken_configuration_on_the_target_is_named_with_a_way_out(project):
     assert "seatrial.toml of main: [run.gate]" in result.text
     assert "--config seatrial.toml" in result.text
     assert project.check("--config", "seatrial.toml").code == 0
+
+
+@pytest.mark.parametrize(
+    ("old", "new"), [("build =", 'exclude = ["b"]\nbuild ='), ("[cmake.core]", "[cmake.core]\ndefine.NO_B = true")]
+)
+def test_an_edit_to_the_settings_alone_selects_the_step(project, old, new):
+    config = '[cmake.core]\nwhen = ["*.txt"]\n[ctest.unit]\nwhen = ["*.txt"]\nbuild = "core"\n'
+    lists = ctests(a="true") + "if(NOT NO_B)\nadd_test(NAME b COMMAND true)\nendif()\n"
+    project.propose(config, {"CMakeLists.txt": lists}, {"seatrial.toml": config.replace(old, new)})
+    assert project.check().found() == [("unit", "removed", "b")]

@@ -60,6 +60,10 @@ def _concerned(gate: Gate, change: Change, everything: bool) -> dict[str, tuple[
             run, why = _choose(config.steps[name], change, paths, everything)
             if name not in choices or (run and not choices[name][0]):
                 choices[name] = run, why + source
+    # An edit such as a new `exclude` changes what a step sees, whatever its `when` says.
+    for name in gate.edited:
+        if not choices[name][0] and gate.head[name].when != ():
+            choices[name] = True, "its settings, or those of a step that it needs, changed"
     return choices
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from msgspec import Struct, structs
 
+from seatrial.config import graph
 from seatrial.config.settings import Bench, Config, Step, Tests
 
 
@@ -16,6 +17,8 @@ class Gate(Struct, frozen=True, kw_only=True):
     selectors: tuple[Config, ...]
     # The target's steps that the change deletes.
     dropped: dict[str, Step]
+    # The steps that the change makes work differently, or whose dependencies it does.
+    edited: frozenset[str]
     # Where the gate differs from what the author sees in their own file.
     notices: tuple[str, ...]
 
@@ -43,15 +46,18 @@ def combine(*, target: Config | None, base: Config | None, head: Config | None) 
         if not _same_kind(head_steps.get(name), step) and not _same_kind(head_steps.get(name), original.get(name))
     }
     governed = {name: _governed(step, target.steps.get(name)) for name, step in head_steps.items()}
+    base_steps = {name: _governed(step, governed.get(name)) for name, step in base_steps.items()}
+    differing = {name for name, step in governed.items() if name in base_steps and _differs(step, base_steps[name])}
     return Gate(
         head=governed,
-        base={name: _governed(step, governed.get(name)) for name, step in base_steps.items()},
+        base=base_steps,
         groups={
             name: tuple(dict.fromkeys(head.groups.get(name, ()) + target.groups.get(name, ())))
             for name in head.groups | target.groups
         },
         selectors=(head, target),
         dropped=dropped,
+        edited=frozenset(name for name in governed if differing & {name, *graph.closure(governed, [name])}),
         notices=tuple(
             f"[{step.kind}.{name}] {notice}"
             for name, step in governed.items()
@@ -62,6 +68,10 @@ def combine(*, target: Config | None, base: Config | None, head: Config | None) 
 
 def _same_kind(one: Step | None, other: Step | None) -> bool:
     return one is not None and type(one) is type(other)
+
+
+def _differs(step: Step, before: Step) -> bool:
+    return structs.replace(step, when=before.when, ignore=before.ignore) != before
 
 
 def _governed(step: Step, ruler: Step | None) -> Step:

@@ -38,6 +38,11 @@ def prepare(request: Request) -> Iterator[Prepared]:
         if not head.parents:
             raise Unavailable("this branch has no commit yet, so there is no merge base; make a first commit")
         base = commits.merge_base(repo, target, head.parents)
+        if base == head.commit and not request.head and ci.checks_out_target():
+            raise Unavailable(
+                "this pull_request_target job has checked out the target, so there is no change to see; "
+                "run the check on the pull_request event"
+            )
         files, submodules = commits.changed(repo, base, head.commit)
         change = Change(
             target=target.commit,

@@ -31,6 +31,10 @@ def target_branch() -> str | None:
     return None
 
 
+def checks_out_target() -> bool:
+    return os.environ.get("GITHUB_EVENT_NAME") == "pull_request_target"
+
+
 def trial_merge() -> str | None:
     """Only the CI system's word counts: an author can make a merge that holds what neither parent does."""
     for variable, pattern, merge in _TRIAL_MERGES:
