@@ -4,7 +4,7 @@ BIN := .venv/bin
 DEMO := src/seatrial/demo/project
 WHEELS := build/wheelhouse
 
-.PHONY: demo test test-all lint bench
+.PHONY: demo test test-all lint bench bench-verdicts
 
 demo: .venv/installed
 	rm -rf build/demo
@@ -27,6 +27,11 @@ lint: .venv/installed-dev
 
 bench: .venv/installed
 	$(BIN)/python benchmarks/docs_only.py
+	$(BIN)/python benchmarks/big_log.py
+
+# Over an hour. It goes on where it stopped; delete build/verdicts/results to start afresh.
+bench-verdicts: .venv/installed
+	$(BIN)/python benchmarks/verdicts/run.py build/verdicts/results
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -22,7 +22,7 @@ def demo(ctx: click.Context, directory: Path | None, json_file: Path | None, jun
     """Check a faulty change to a small real framework.
 
     Makes DIR, by default a new temporary directory, a git repository whose branch breaks one test, deletes another
-    and slows training. Exits 0 when the check finds just that. Needs git and a C++ compiler.
+    and slows training a little. Exits 0 when the check finds just that. Needs git and a C++ compiler.
 
     \b
     Example:

@@ -23,11 +23,13 @@ _EDITS = (
         "\n\ndef test_same_seed_same_loss():\n    assert losses(seed=3, steps=5) == losses(seed=3, steps=5)\n",
         "",
     ),
+    # The "<=" works out one row in six twice, which gives the same numbers a little later.
     (
-        "Sum each element of a product in one go",
+        "Multiply in blocks of rows",
         "src/gemm.cc",
-        "  for (int i = 0; i < m; ++i)\n    for (int p = 0; p < k; ++p)\n      for (int j = 0; j < n; ++j)\n",
-        "  for (int i = 0; i < m; ++i)\n    for (int j = 0; j < n; ++j)\n      for (int p = 0; p < k; ++p)\n",
+        "  for (int i = 0; i < m; ++i) row_of_product",
+        "  for (int block = 0; block < m; block += 6)\n"
+        "    for (int i = block; i <= block + 6 && i < m; ++i) row_of_product",
     ),
 )
 
