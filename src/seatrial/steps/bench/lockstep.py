@@ -2,7 +2,9 @@
 
 import random
 import time
-from dataclasses import dataclass
+from collections import deque
+from dataclasses import dataclass, field
+from statistics import median_low
 
 from seatrial.steps.bench.training import Training
 
@@ -16,8 +18,12 @@ _SHORTEST_NAP, _LONGEST_NAP = 0.0003, 0.1
 class _Player:
     training: Training
     steps: int = 0
-    # Seconds a step, as last seen.
-    pace: float = 0.0
+    # Seconds a step, at the last few looks.
+    paces: deque[float] = field(default_factory=lambda: deque(maxlen=9))
+
+    @property
+    def pace(self) -> float:
+        return median_low(self.paces or [0.0])
 
 
 def alone(training: Training) -> None:
@@ -39,19 +45,18 @@ def take_turns(first: Training, second: Training) -> None:
 
 def _turn(player: _Player, goal: int, at_least: float) -> None:
     training = player.training
-    began = moved = time.monotonic()
-    # The first turn begins with the start of the program, which says nothing about its pace.
-    mark = (began, player.steps) if player.steps else None
-    now, goal = began, max(goal, player.steps + 1)
+    now = began = moved = time.monotonic()
+    goal = max(goal, player.steps + 1)
     while not training.is_over and (player.steps < goal or now < began + at_least):
         # Few looks while the goal is far, since each takes a core from the run.
         nap = max(player.pace * max(0.2, (goal - player.steps - 1) * 0.7), (now - moved) / 20)
         training.wait(min(max(nap, _SHORTEST_NAP), _LONGEST_NAP))
         steps, now = training.progress(), time.monotonic()
         if steps > player.steps:
-            if mark and steps > mark[1]:
-                player.pace = (now - mark[0]) / (steps - mark[1])
-            mark, moved, player.steps = mark or (now, steps), now, steps
+            # Not from the first look, which spans the start of the program.
+            if player.steps:
+                player.paces.append((now - moved) / (steps - player.steps))
+            moved, player.steps = now, steps
     if not training.is_over:
         # Well inside the next step, where the command's own clock is running.
         training.wait(min(player.pace * random.uniform(0.05, 0.3), 10))
