@@ -82,11 +82,11 @@ def test_divergence(base, head, diverges):
 
 @given(st.lists(st.floats(0, 1e9), min_size=2, max_size=80))
 def test_the_warm_up_is_at_least_one_step_and_at_most_half(values):
-    assert 1 <= series.warm_up(dict(enumerate(values))) <= len(values) // 2
+    assert 1 <= series.warm_up(dict(enumerate(values)), 1) <= len(values) // 2
 
 
 def test_the_warm_up_ends_where_the_steps_settle():
-    assert series.warm_up(dict(enumerate([11.7, 2.1, 0.4, 0.3, 0.31, 0.29, 0.3, 0.3, 0.31, 0.3]))) == 3
+    assert series.warm_up(dict(enumerate([11.7, 2.1, 0.4, 0.3, 0.31, 0.29, 0.3, 0.3, 0.31, 0.3])), 1) == 3
 
 
 @pytest.mark.parametrize(

@@ -50,8 +50,9 @@ def _kept(step: Bench, metric: Metric, one: Series) -> dict[int, float]:
     everything = dict(enumerate(one.values))
     if metric.take or not may_be_timed(metric):
         return {index: value for index, value in everything.items() if index >= (metric.warmup or 0)}
-    values = series.unpaused(one, sign_of(step, metric)) or everything
-    start = series.warm_up(values) if metric.warmup is None else metric.warmup
+    sign = sign_of(step, metric)
+    values = series.unpaused(one, sign) or everything
+    start = series.warm_up(values, sign) if metric.warmup is None else metric.warmup
     return {index: value for index, value in values.items() if index >= start} or values
 
 

@@ -19,15 +19,15 @@ def unpaused(series: Series, sign: int) -> dict[int, float]:
     return {i: value for i, value in enumerate(values) if i not in series.paused and i not in late}
 
 
-def warm_up(values: dict[int, float]) -> int:
-    """The first index that counts: where three values in a row lie near the median of the second half."""
+def warm_up(values: dict[int, float], sign: int) -> int:
+    """The first index that counts: where three values in a row are no slower than is usual in the second half."""
     indexes, numbers = list(values), list(values.values())
     half = len(numbers) // 2
     if half == 0:
         return 0
     centre = median(numbers[half:])
     band = max(_BAND_MADS * median(abs(number - centre) for number in numbers[half:]), _BAND_SHARE * abs(centre))
-    warm = (at for at in range(1, half) if all(abs(number - centre) <= band for number in numbers[at : at + 3]))
+    warm = (at for at in range(1, half) if all(sign * (number - centre) <= band for number in numbers[at : at + 3]))
     return indexes[next(warm, half)]
 
 
