@@ -16,6 +16,7 @@ from seatrial.config.settings import KINDS, Metric
 from seatrial.model.errors import UsageError
 
 RUN = '[run.a]\nrun = "true"\n'
+BARE_BENCH = "[bench.a]\nrun = 'true'\n"
 BENCH = "[bench.a]\nrun = 'true'\n[bench.a.metric.m]\nmatch = '(.)'\n"
 
 
@@ -61,8 +62,16 @@ BENCH = "[bench.a]\nrun = 'true'\n[bench.a.metric.m]\nmatch = '(.)'\n"
         (RUN + 'metric.m.match = "(\\d+)"', "'single quotes'"),
         (BENCH + "catch = 0.05", '[bench.a.metric.m] "catch" must be a percentage or a size in quotes'),
         (BENCH + 'catch = "2,5%"', 'has catch = "2,5%"; write a percentage'),
-        (BENCH + 'tolerate = "5%"', 'needs a "catch" that is a percentage above "tolerate"'),
+        (BENCH + 'tolerate = "5%"', 'needs a "catch" above "tolerate"'),
         (BENCH + "min = 2\nmax = 1", 'has "min" above "max"'),
+        (BENCH + 'catch = "20MB"', "for anything but memory and sizes, write a percentage"),
+        (BARE_BENCH + 'edit = [{ file = "a", old = "b", new = "c" }]', 'has "edit" and no "copy"'),
+        (BARE_BENCH + 'edit = [{ file = "a", from = "b" }]', '"edit" must be a list such as'),
+        (BARE_BENCH + 'logs = "../log"', "outside the run's own directory"),
+        (BARE_BENCH + "matrix.model = []", '"matrix" must be a table of lists that are not empty'),
+        (BARE_BENCH + "matrix.src = [1]", "is already a placeholder"),
+        (BARE_BENCH + "matrix.size = [1, '1']", "the same value twice"),
+        (BARE_BENCH + "".join(f"matrix.k{n} = [1, 2]\n" for n in range(40)), "above the limit of 1,000"),
         ("[run.a\n", "is not valid TOML"),
         pytest.param("a = " + "[" * 5000, "nests too deeply", id="deep"),
         pytest.param("#" * 1_000_001, "is larger than the limit", id="large"),

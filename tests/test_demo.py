@@ -53,7 +53,7 @@ def test_an_installed_seatrial_runs_the_demo_and_check_agrees(tmp_path, source):
 
     # Nothing on PATH but git and a compiler with its tools: CMake and ninja have to come from the demo's venv.
     (tmp_path / "bin").mkdir()
-    for tool in ("git", "c++", "as", "ld", "uname"):
+    for tool in ("git", "c++", "g++", "as", "ld", "uname"):
         (tmp_path / "bin" / tool).symlink_to(shutil.which(tool))
     installed = {"command": [tmp_path / "venv/bin/seatrial"], "env": {"PATH": str(tmp_path / "bin")}}
     shown = seatrial("demo", "demo", "--json", "-", cwd=tmp_path, **installed)

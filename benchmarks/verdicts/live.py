@@ -15,15 +15,21 @@ from conditions import HERE, MATCH, SLOWDOWNS, command
 # asv's default, and the midpoint of seatrial's two limits.
 ASV_FACTORS = ("1.1", "1.03")
 _SUITE = """\
+from functools import cache
+
 import slowdown
-from workloads import PIECES, WORKLOADS
+
+from .workloads import PIECES, WORKLOADS
+
+# asv sets up again before each sample, which would make every step a first one.
+workload = cache(lambda name: WORKLOADS[name]())
 
 
 class Step:
     params = list(WORKLOADS)
 
     def setup(self, name):
-        self.step = WORKLOADS[name]()
+        self.step = workload(name)
 
     def time_step(self, name):
         self.step(PIECES + slowdown.EXTRA)
@@ -60,7 +66,7 @@ def asv(python: Path, condition: str, slowdown: str) -> dict[str, Any]:
 
 def _asv(python: Path, project: Path, *args: str) -> str:
     # asv describes the machine in a file in the home directory.
-    env = os.environ | {"PYTHONPATH": str(HERE), "ASV_PYTHONPATH": str(HERE), "HOME": str(project)}
+    env = os.environ | {"HOME": str(project)}
     argv = [str(python), "-m", "asv", *args, "--machine", "this"]
     return subprocess.run(argv, cwd=project, env=env, capture_output=True, text=True, check=False).stdout
 
@@ -72,6 +78,7 @@ def _make_project(project: Path, python: Path) -> None:
 
     (project / "benchmarks").mkdir(parents=True, exist_ok=True)
     (project / "benchmarks/__init__.py").write_text(_SUITE)
+    shutil.copy(HERE / "workloads.py", project / "benchmarks")
     git("init", "--initial-branch=main")
     for tag, extra in (("base", 0), ("extra-same", 0), ("extra-5", SLOWDOWNS["5%"][0])):
         (project / "slowdown.py").write_text(f"EXTRA = {extra}\n")

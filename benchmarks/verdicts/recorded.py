@@ -11,12 +11,13 @@ from typing import Any
 from conditions import MATCH, command
 
 from seatrial.analysis.bench import method, pairs, sequential
+from seatrial.analysis.bench.totals import totals
 from seatrial.config.settings import Bench, Metric
 from seatrial.engine.bench_alone import preparer
 from seatrial.model.training import OUTPUT, Run, Series, Trial
 from seatrial.steps.bench.measure import Tester
 
-REPLAYS = 2000
+REPLAYS = 1000
 METRIC = {"step-time": Metric("step-time", match=MATCH)}
 STEP = Bench("bench", run="", metric=METRIC)
 
@@ -54,11 +55,11 @@ def replay(records: list[dict[str, Any]], catch: float) -> dict[str, float]:
     for _ in range(REPLAYS):
         drawn = rng.sample(pool, min(sequential.MAX_PAIRS, len(pool)))
         ratios = [ratio for ratio, _ in drawn]
-        decision = sequential.decide(rule, [r.typical for r in ratios], [r.total for r in ratios], final=True)
+        decision = sequential.decide(rule, [r.typical for r in ratios], *totals(ratios), final=True)
         # A first pair that ends lockstep leads to pairs that are not on record, so it counts as the worst case.
         gave_up = drawn[0][1] is not None
         outcomes["inconclusive" if gave_up else decision.outcome] += 1
-        runs.append(2 * (sequential.MAX_PAIRS if gave_up else decision.pairs))
+        runs.append(2 * (sequential.MAX_PAIRS if gave_up else len(decision.values)))
     figures = {outcome: outcomes[outcome] / REPLAYS for outcome in ("worse", "inconclusive")} | {"runs": fmean(runs)}
     for kind in ("typical", "total"):
         values = [getattr(ratio, kind) for ratio, _ in pool]
