@@ -29,6 +29,11 @@ def test_a_loss_that_is_not_finite_fails(project, value):
     assert check(project, FALLING[:6] + [value] * 4).finding("failed")["message"] == f"{value} at step 7"
 
 
+def test_a_run_that_exits_at_nan_on_both_sides_is_inherited(project):
+    project.propose("[bench.train]\nrun = 'cat log absent'", {"log": training_log([0.5] * 2, [1, math.nan])})
+    assert project.check().found() == [("train", "inherited", "loss")]
+
+
 def test_a_loss_of_0_fails_only_with_a_gradient_norm_that_is_not_finite(project):
     line = "{{'loss': {}, 'grad_norm': nan, 'learning_rate': 1e-05, 'epoch': 0.5}}\n"
     project.propose(BENCH, {"log": line.format(1.5)}, {"log": line.format(0.0)})

@@ -51,6 +51,8 @@ class Ratio(Struct, frozen=True):
 
     typical: float
     total: float
+    # By index, that of one step and the geometric mean of its two times. Empty for a very long series.
+    steps: dict[int, tuple[float, float]] = {}
 
 
 class Pair(Struct, frozen=True, kw_only=True):

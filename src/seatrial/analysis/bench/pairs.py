@@ -14,6 +14,8 @@ from seatrial.model.training import Curve, Pair, Ratio, Reading, Run, Series
 
 Ranks = Mapping[str, Series]
 
+_MOST_STEPS_KEPT = 5000
+
 
 def sign_of(step: Bench, metric: Metric) -> int:
     return -1 if limits_of(step, metric).higher_is_better else 1
@@ -86,10 +88,13 @@ def _log_ratio(head: float, base: float) -> float:
 def _ratio(step: Bench, metric: Metric, base: Ranks, head: Ranks) -> Ratio:
     sign = sign_of(step, metric)
     steps: list[tuple[float, float]] = []
+    indexes: list[int] = []
     if may_be_timed(metric) and not metric.take:
         for old, new in zip(base.values(), head.values(), strict=False):
             before, now = _kept(step, metric, old), _kept(step, metric, new)
-            steps += [(now[index], before[index]) for index in now if index in before]
+            common = [index for index in now if index in before]
+            steps += [(now[index], before[index]) for index in common]
+            indexes += common
     if len(steps) < 2:
         one, other = (_reading(step, metric, ranks).value for ranks in (head, base))
         # For a loss far below its start, a ratio is mostly noise. asinh turns it into a difference there.
@@ -99,4 +104,10 @@ def _ratio(step: Bench, metric: Metric, base: Ranks, head: Ranks) -> Ratio:
     # A rate's total is the time that all steps took: the sum of its inverses.
     power = sign if min(map(min, steps)) > 0 else 1
     totals = (math.fsum(value**power for value in side) for side in zip(*steps, strict=True))
-    return Ratio(sign * median(_log_ratio(*one) for one in steps), sign * power * _log_ratio(*totals))
+    changes = [sign * _log_ratio(*one) for one in steps]
+    kept = {}
+    if min(map(min, steps)) > 0 and max(indexes) < _MOST_STEPS_KEPT:
+        # Of several ranks, the last stands for all, since they wait for each other.
+        lengths = ((math.sqrt(new) * math.sqrt(old)) ** sign for new, old in steps)
+        kept = dict(zip(indexes, zip(changes, lengths, strict=True), strict=True))
+    return Ratio(median(changes), sign * power * _log_ratio(*totals), kept)

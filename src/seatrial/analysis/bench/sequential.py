@@ -19,7 +19,7 @@ THRESHOLD = 20
 # Totals are far noisier than medians, and testing them as well must not add much to the false alarms.
 TOTAL_THRESHOLD = 10 * THRESHOLD
 # (share of the wealth at stake, scale as a multiple of the gap between the two limits)
-_BETS = ((1.0, 0.5), (0.8, 1.0), (0.6, 2.0))
+_BETS = ((1.0, 0.5), (0.8, 0.5), (0.6, 1.0))
 
 
 class Rule(Struct, frozen=True):
@@ -31,8 +31,8 @@ class Rule(Struct, frozen=True):
 
 class Decision(Struct, frozen=True):
     outcome: MetricOutcome
-    # How many pairs it took.
-    pairs: int
+    # What it rests on: one value for each pair that it took.
+    values: list[float]
     # The totals showed it, and the typical step did not.
     by_total: bool = False
     # The totals were too noisy to confirm or refute the typical step.
@@ -57,21 +57,25 @@ def _below(rule: Rule, values: Sequence[float], level: float) -> float:
     return wealth(rule, (level - value for value in values))
 
 
-def decide(rule: Rule, typical: Sequence[float], total: Sequence[float], *, final: bool = False) -> Decision:
+def decide(rule: Rule, typical: Iterable[float], *totals: Iterable[float], final: bool = False) -> Decision:
     """The first decision that the pairs reach, in order. `final` says that no more pairs will come."""
+    ds: list[float] = []
+    others: list[list[float]] = [[] for _ in totals]
     held = False
-    for n in range(1, len(typical) + 1):
-        ds, ts = typical[:n], total[:n]
+    for values in zip(typical, *totals, strict=True):
+        for column, value in zip([ds, *others], values, strict=True):
+            column.append(value)
         held = _below(rule, ds, rule.catch) >= THRESHOLD
-        if held and (ds == ts or median(ts) <= (rule.tolerate + rule.catch) / 2):
-            return Decision("better" if _below(rule, ds, -rule.tolerate) >= THRESHOLD else "ok", n)
+        if held and all(median(ts) <= (rule.tolerate + rule.catch) / 2 for ts in others):
+            return Decision("better" if _below(rule, ds, -rule.tolerate) >= THRESHOLD else "ok", ds)
         if not held and _above(rule, ds, rule.tolerate) >= THRESHOLD * rule.gated:
-            return Decision("worse", n)
-        if _above(rule, ts, rule.tolerate) >= TOTAL_THRESHOLD * rule.gated:
-            return Decision("worse", n, by_total=True)
-    if final and held and _above(rule, total, rule.tolerate) < THRESHOLD:
-        return Decision("ok", len(typical), total_unsure=True)
-    return Decision("inconclusive", len(typical))
+            return Decision("worse", ds)
+        for ts in others:
+            if _above(rule, ts, rule.tolerate) >= TOTAL_THRESHOLD * rule.gated:
+                return Decision("worse", ts, by_total=True)
+    if final and held and all(_above(rule, ts, rule.tolerate) < THRESHOLD for ts in others):
+        return Decision("ok", ds, total_unsure=True)
+    return Decision("inconclusive", ds)
 
 
 def interval(rule: Rule, values: Sequence[float]) -> tuple[float, float] | None:
@@ -106,6 +110,6 @@ def detectable(rule: Rule, values: Sequence[float]) -> float | None:
     for stretch in (1.15**power for power in range(40)):
         wider = Rule(rule.tolerate * stretch, rule.catch * stretch, rule.gated)
         slower = [value + wider.catch for value in noise]
-        if decide(wider, noise, noise).outcome == "ok" and decide(wider, slower, slower).outcome == "worse":
+        if decide(wider, noise).outcome == "ok" and decide(wider, slower).outcome == "worse":
             return math.expm1(min(wider.catch, 10))
     return None

@@ -9,6 +9,7 @@ from msgspec import structs
 from seatrial.analysis import metrics
 from seatrial.analysis.bench import faults, loss, method, sequential
 from seatrial.analysis.bench.pairs import sign_of
+from seatrial.analysis.bench.totals import totals
 from seatrial.analysis.compare import failures, no_baseline
 from seatrial.config.limits import limits_of, may_be_timed, metrics_of
 from seatrial.config.settings import Bench, Metric
@@ -96,7 +97,7 @@ def _limits(step: Bench, trial: Trial, metric: Metric) -> tuple[float, float]:
 def _decide(step: Bench, trial: Trial, metric: Metric, shared: int, *, final: bool) -> sequential.Decision:
     ratios = [pair.ratios[metric.name] for pair in trial.pairs]
     rule = sequential.rule_for(*_limits(step, trial, metric), shared)
-    return sequential.decide(rule, [r.typical for r in ratios], [r.total for r in ratios], final=final)
+    return sequential.decide(rule, [ratio.typical for ratio in ratios], *totals(ratios), final=final)
 
 
 def _metrics(step: Bench, trial: Trial, trials: Sequence[Trial]) -> Iterator[metrics.Judged]:
@@ -145,8 +146,7 @@ def _decided(
     shared, sign = comparisons(step, trials), sign_of(step, metric)
     tolerate, catch = _limits(step, trial, metric)
     rule, decision = sequential.rule_for(tolerate, catch, shared), _decide(step, trial, metric, shared, final=True)
-    ratios = [pair.ratios[metric.name] for pair in trial.pairs[: decision.pairs]]
-    values = [ratio.total if decision.by_total else ratio.typical for ratio in ratios]
+    values = decision.values
     bounds = sequential.interval(rule, values)
     low, high = sorted(math.expm1(sign * bound) for bound in bounds) if bounds else (None, None)
     remark = "in the total of all steps; the typical step does not show it" if decision.by_total else ""
@@ -159,7 +159,7 @@ def _decided(
         change=math.expm1(sign * median(values)),
         low=low,
         high=high,
-        runs=2 * decision.pairs,
+        runs=2 * len(values),
         remark=remark,
         pairs=tuple(
             PairReport(first=pair.first, change=math.expm1(sign * value))

@@ -107,8 +107,8 @@ class Tester:
 
 
 def _may_be_a_clash(runs: Runs, failures: Mapping[Side, Failure]) -> bool:
-    """A crash, or a rank that died behind its launcher's back."""
-    return any(failure is runs[side].failure or failure.subject == "logs" for side, failure in failures.items())
+    """A crash, or a rank that died behind its launcher's back. Of a side that was cut short, nothing is known yet."""
+    return len(runs) < 2 or any(failure is runs[side].failure or failure.subject == "logs" for side, failure in failures.items())
 
 
 def _alone(training: Training) -> Run:
