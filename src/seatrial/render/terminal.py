@@ -91,9 +91,14 @@ def _notices(notices: Sequence[str]) -> Iterator[str]:
 
 def _metric(step: StepReport, metric: MetricReport) -> str:
     case = None if metric.case == step.name else metric.case
-    line = f"{step.name}  {_one_line(titled(metric.name, case))}  {shown(metric.name, metric.head)}"
-    if metric.base is not None:
-        line += f", on base {shown(metric.name, metric.base)}"
+    line = f"{step.name}  {_one_line(titled(metric.name, case))}  "
+    if metric.base is None:
+        line += shown(metric.name, metric.head)
+    elif metric.pairs:
+        # The change comes from paired steps. Head's own median holds the machine's drift, and would contradict it.
+        line += f"{shown(metric.name, metric.base)} on base"
+    else:
+        line += f"{shown(metric.name, metric.head)}, on base {shown(metric.name, metric.base)}"
     if metric.change is not None:
         line += f": {metric.change:+.1%}"
     if metric.low is not None:
