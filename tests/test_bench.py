@@ -124,10 +124,36 @@ def test_memory_is_gated_on_request(project):
     assert project.check().found() == [("train", "worse", "memory")]
 
 
-def test_times_too_coarse_to_show_the_catch_do_not_pass(project):
-    project.propose(BENCH + STEP_TIME, {"log": "time 3\n" * 9})
+@pytest.mark.parametrize(("base", "head"), [("3", "3"), ("0.01", "0.02"), ("0.02", "0.01"), ("1.0000", "0.0000")])
+def test_what_may_be_rounding_neither_passes_nor_blocks(project, base, head):
+    project.propose(BENCH + STEP_TIME, {"log": f"time {base}\n" * 9}, {"log": f"time {head}\n" * 9, "new": ""})
     result = project.check()
     assert (result.code, "print more digits" in result.finding("inconclusive")["message"]) == (3, True)
+
+
+def test_a_slowdown_far_beyond_the_rounding_is_worse(project):
+    project.propose(BENCH + STEP_TIME, {"log": "time 3\n" * 9}, {"log": "time 6\n" * 9})
+    assert project.check().found() == [("train", "worse", "step-time")]
+
+
+def test_a_metric_of_unknown_meaning_leaves_the_whole_command_gated(project):
+    config = BENCH + STEP_TIME.replace("step-time", "wibble") + "budget = 0.001"
+    project.propose(config, log(1, 1))
+    result = project.check()
+    assert [subject for _, _, subject in result.found("undecided")] == ["wall-time", "wibble"]
+    assert "wibble is taken for a time" in result.text
+
+
+def test_a_name_that_ends_in_per_second_is_a_rate(project):
+    project.propose(BENCH + STEP_TIME.replace("step-time", "tokens_per_sec"), log(100, 100), log(50, 50))
+    assert project.check().found() == [("train", "worse", "tokens_per_sec")]
+
+
+def test_time_that_the_log_does_not_count_is_pointed_out(project):
+    config = "[bench.train]\nrun = 'sh run.sh'\n" + STEP_TIME
+    project.propose(config, {"run.sh": "echo time 1.00"}, {"run.sh": "sleep 0.3; echo time 1.00"})
+    result = project.check()
+    assert (result.code, "longer in every pair" in result.metric("wall-time")["remark"]) == (0, True)
 
 
 def test_every_run_starts_with_an_empty_directory_and_a_coin_picks_the_first(project):
@@ -153,7 +179,7 @@ def test_a_crash_that_does_not_repeat_counts_unless_it_may_be_retried(project, r
 def test_two_commands_need_no_git_and_no_configuration(tmp_path):
     (tmp_path / "old").write_text(training_log([0.5] * 4))
     (tmp_path / "new {1}").write_text(training_log([0.55] * 4))
-    compare = ("bench", "--base", "cat old", "--head", "cat 'new {1}'", "--json", "-")
+    compare = ("bench", "--base", "sh -c 'mkdir \"$0/new\" && cat old' {out}", "--head", "cat 'new {1}'", "--json", "-")
     result = seatrial(*compare, cwd=tmp_path)
     assert (result.code, result.found()) == (1, [("bench", "worse", "step-time")])
     assert seatrial(*compare, "--catch", "40%", "--tolerate", "20%", cwd=tmp_path).code == 0

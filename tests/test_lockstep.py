@@ -7,7 +7,7 @@ from itertools import groupby
 
 import psutil
 import pytest
-from projects import wait_until
+from projects import seatrial, wait_until
 
 TRAIN = """
 import os, sys, time
@@ -74,6 +74,20 @@ def test_where_lockstep_cannot_work_the_report_says_why(project, trace, run, ext
     assert [len(list(run)) for _, run in groupby(trace.read_text().splitlines()[-60:])] == [30, 30]
 
 
+def test_a_log_that_is_rewritten_is_read_as_it_ends(project, trace):
+    script = f"{PYTHON} train.py x > rank.log; yes time 7.000 | head -30 > rank.log"
+    propose(project, "sh run.sh", "logs = 'rank.log'", {"run.sh": script})
+    metric = project.check().metric("step-time")
+    assert (metric["head"], metric["lockstep"]) == (7, False)
+
+
+def test_a_lock_that_the_paused_side_holds_ends_lockstep(project, trace):
+    propose(project, f"flock {trace}.lock {PYTHON} train.py x")
+    impatient = "import seatrial.steps.bench.lockstep as m, seatrial.cli.main as cli; m.PATIENCE = 1; cli.main()"
+    result = seatrial("check", "--json", "-", cwd=project.path, command=[sys.executable, "-c", impatient])
+    assert (result.found(), "as if the paused one held a lock" in result.text) == ([], True)
+
+
 def test_lockstep_can_be_insisted_on(project, trace):
     propose(project, f"{PYTHON} train.py x mean", "lockstep = true")
     assert project.check().metric("step-time")["lockstep"] is True
@@ -99,19 +113,19 @@ def test_nobody_is_left_stopped(project, trace, how):
     script = f'mkdir "$TRACE.first" || exec sleep 600; {"" if "all" in how else "setsid"} {PYTHON} train.py x & wait'
     propose(project, "sh run.sh", "env.STEPS = 100000", {"run.sh": script})
     with project.begin_check() as check:
-        seatrial = psutil.Process(check.pid)
+        main = psutil.Process(check.pid)
         wait_until(lambda: trace.exists() and trace.read_text())
         worker = psutil.Process(int(trace.read_text().split()[1]))
-        wait_until(lambda: worker.status() == psutil.STATUS_STOPPED and len(seatrial.children()) == 2)
-        wait_until(lambda: all(supervisor.children() for supervisor in seatrial.children()))
-        supervisors, everyone = seatrial.children(), seatrial.children(recursive=True)
+        wait_until(lambda: worker.status() == psutil.STATUS_STOPPED and len(main.children()) == 2)
+        wait_until(lambda: all(supervisor.children() for supervisor in main.children()))
+        supervisors, everyone = main.children(), main.children(recursive=True)
         if how.startswith("SIG"):
             os.kill(check.pid, signal.Signals[how])
         else:
-            seatrial.suspend()
+            main.suspend()
             for supervisor in supervisors:
                 supervisor.kill()
-            seatrial.kill() if "all" in how else seatrial.resume()
+            main.kill() if "all" in how else main.resume()
         check.communicate()
     try:
         wait_until(lambda: all(map(is_gone, everyone if how.startswith("SIG") else [worker])))

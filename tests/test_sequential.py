@@ -63,7 +63,7 @@ def test_four_pairs_decide_nothing(values):
 
 def test_more_gated_metrics_need_more_evidence():
     slow = [1.0] * MAX_PAIRS
-    assert [len(decide(rule_for(0.01, 0.05, gated), slow).values) for gated in (1, 4)] == [5, 8]
+    assert [decide(rule_for(0.01, 0.05, gated), slow).pairs for gated in (1, 4)] == [5, 8]
 
 
 def test_high_totals_hold_back_ok_unless_they_are_only_noise():
@@ -100,4 +100,20 @@ def test_swapping_the_sides_negates_both_totals():
     ratios = [stalled_pair(rng, 1.7) for _ in range(8)]
     swapped = [Ratio(-r.typical, -r.total, {i: (-d, length) for i, (d, length) in r.steps.items()}) for r in ratios]
     for one, other in zip(totals(ratios), totals(swapped), strict=True):
-        assert list(one) == pytest.approx([-value for value in other])
+        assert list(one) == pytest.approx([value and -value for value in other])
+
+
+@pytest.mark.parametrize("pairs", [7, MAX_PAIRS])
+def test_a_large_cost_in_one_step_seldom_passes_though_some_pairs_pause_there(pairs):
+    rng = random.Random(1)
+
+    def pair():
+        steps = {index: (rng.gauss(0, 0.01), 1.0) for index in range(40)}
+        if rng.random() < 0.2:
+            del steps[20]
+            return Ratio(rng.gauss(0, 0.002), rng.gauss(0, 0.002), steps)
+        return Ratio(rng.gauss(0, 0.002), math.log(2), steps | {20: (math.log(41), math.sqrt(41))})
+
+    trials = ([pair() for _ in range(pairs)] for _ in range(100))
+    outcomes = [decide(RULE, [r.typical for r in ratios], *totals(ratios), final=True).outcome for ratios in trials]
+    assert outcomes.count("ok") <= 5

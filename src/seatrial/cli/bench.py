@@ -55,6 +55,7 @@ def bench(
     """Is the second command slower, or its loss different?
 
     Needs no git and no configuration. Both commands run in this directory, 10 times or more in all, so keep them short.
+    Both may be alive at once; {out} in a command is an empty directory that the run has to itself.
 
     \b
     Examples:

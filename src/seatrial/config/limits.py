@@ -10,9 +10,9 @@ from seatrial.config.settings import Bench, Metric, Step
 
 DEFAULT_CATCH = "5%"
 # What the words in a metric's name tell about it.
-_TIMES = {"time", "latency"}
-_RATES = {"throughput", "speed", "fps", "ips", "qps", "tps"}
-_SCORES = {"accuracy", "acc", "auc", "f1", "bleu", "recall"}
+_TIMES = {"time", "latency", "duration", "elapsed", "seconds", "sec", "ms"}
+_RATES = {"throughput", "speed", "fps", "ips", "qps", "tps", "tflops", "mfu"}
+_SCORES = {"accuracy", "acc", "top1", "top5", "auc", "f1", "map", "bleu", "precision", "recall", "reward"}
 _COSTS = {"loss", "perplexity", "error", "memory", "size"}
 _BYTES = {"B": 1, "KB": 10**3, "MB": 10**6, "GB": 10**9, "KIB": 2**10, "MIB": 2**20, "GIB": 2**30}
 _AMOUNT = re.compile(r"\s*(\d{1,15}(?:\.\d+)?)\s*(%|[A-Za-z]+)\s*")
@@ -73,7 +73,8 @@ def _is_gated_unasked(metric: Metric) -> bool:
 
 
 def _says(metric: Metric, words: set[str]) -> bool:
-    return not words.isdisjoint(re.split(r"[\W_]", metric.name.lower()))
+    name = re.sub(r"per[\W_]s(ec|econd)?$", "speed", metric.name.lower())
+    return not words.isdisjoint(re.split(r"[\W_]", name))
 
 
 def _amount(key: str, text: str) -> tuple[float, bool]:

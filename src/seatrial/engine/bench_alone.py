@@ -51,14 +51,15 @@ def compare(sides: Mapping[Side, Bench], again: str, listen: Listener) -> Report
 
 def preparer(sides: Mapping[Side, Bench], directory: Path, listen: Listener) -> Prepare:
     def prepare(side: Side, case: str, run: str) -> Training:
+        out = directory / side / "out"
         work = Workspace(
             src=Path.cwd(),
-            out=directory / side / "out",
+            out=out,
             logs=directory / side / run,
             shared=directory,
             venv=None,
             env=environment.without_tokens(),
-            expand=str,
+            expand=lambda word: word.replace("{out}", str(out)),
             cpus=toolchain.cpus(),
             timeout=sides[side].timeout,
             launch=partial(local.launch, listen),

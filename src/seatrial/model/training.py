@@ -42,8 +42,8 @@ class Reading(Struct, frozen=True, kw_only=True):
     # What `min` and `max` apply to. For times these are the extreme ranks.
     lowest: float
     highest: float
-    # The last printed digit, as a share of the value.
-    coarseness: float = 0.0
+    # For a time, the worth of its last printed digit.
+    digit: float = 0.0
 
 
 class Ratio(Struct, frozen=True):

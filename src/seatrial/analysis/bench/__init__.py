@@ -1,1 +1,1 @@
-"""From the runs of a benchmark to its findings. docs/benchmarks.md explains the method."""
+"""From the runs of a benchmark to its findings. docs/method.md explains the method."""

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Collection, Iterator
 from itertools import pairwise
-from statistics import median_high
 
 from seatrial.config.limits import metrics_of
 from seatrial.config.settings import Bench
@@ -35,7 +34,10 @@ def shortfall(step: Bench, base: Run, head: Run) -> Failure | None:
             return _failure(head, OUTPUT, name, f"the base logs it, and head does not{where}")
         for old, (rank, new) in zip(before.values(), now.items(), strict=False):
             if _is_shorter(new, old):
-                return _failure(head, rank, name, f"{count(new.steps[-1], 'step')}, and {old.steps[-1]:,} on base")
+                message = f"{count(new.steps[-1], 'step')}, and {old.steps[-1]:,} on base"
+                if name in step.metric and step.metric[name].match:
+                    message += "; each match counts as a step, so log by the step and not by the clock"
+                return _failure(head, rank, name, message)
     return None
 
 
@@ -72,22 +74,20 @@ def _not_finite(run: Run) -> Iterator[Failure]:
 def _silent_ranks(step: Bench, run: Run) -> Iterator[Failure]:
     if step.logs is None:
         return
-    reached = {
-        rank: max((ranks[rank].steps[-1] for ranks in run.series.values() if rank in ranks), default=0)
-        for rank in run.logs
-        if rank != OUTPUT
-    }
-    if not reached:
+    ranks = [rank for rank in run.logs if rank != OUTPUT]
+    silent = [rank for rank in ranks if not any(rank in logged for logged in run.series.values())]
+    if not ranks:
         yield _failure(run, OUTPUT, "logs", f'the command wrote no file that matches "{step.logs}"')
-        return
-    usual = median_high(reached.values())
-    for rank, steps in reached.items():
-        if not any(reached.values()):
-            yield _failure(run, rank, "logs", f"no step: {unknown_format(run.suggestion)}")
-        elif steps == 0:
-            yield _failure(run, rank, "logs", 'no step; if this rank is not meant to log, leave it out of "logs"')
-        elif steps < usual:
-            yield _failure(run, rank, "logs", f"{count(steps, 'step')}, and {usual:,} in other ranks")
+    elif silent == ranks:
+        yield _failure(run, silent[0], "logs", f"no step: {unknown_format(run.suggestion)}")
+    elif silent:
+        yield _failure(run, silent[0], "logs", 'no step; if this rank is not meant to log, leave it out of "logs"')
+    for logged in run.series.values():
+        longest = max(logged.values(), key=lambda series: series.steps[-1])
+        for rank, series in logged.items():
+            if _is_shorter(series, longest):
+                message = f"{count(series.steps[-1], 'step')}, and {longest.steps[-1]:,} in other ranks"
+                yield _failure(run, rank, "logs", message)
 
 
 def _absent(step: Bench, run: Run, expected: Collection[str]) -> Iterator[Failure]:

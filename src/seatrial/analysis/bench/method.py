@@ -15,7 +15,7 @@ def gated(step: Bench, logged: Collection[str]) -> list[Metric]:
     """The metrics that are compared. The whole command's time is, only when asked for or when there is no other."""
     found = {name: m for name, m in metrics_of(step, logged).items() if limits_of(step, m).catch is not None}
     asked = "wall-time" in step.metric and step.metric["wall-time"].catch
-    if not asked and any(may_be_timed(metric) for name, metric in found.items() if name != "wall-time"):
+    if not asked and any(is_timed(metric) for name, metric in found.items() if name != "wall-time"):
         found.pop("wall-time", None)
     return list(found.values())
 
@@ -42,7 +42,11 @@ def spoilt(step: Bench, base: Run, head: Run, *, first: bool) -> str | None:
         if not _was_paused(every):
             continue
         if not all(series.unpaused(one, sign) for one in every):
-            return NO_STEPS if metric.name == "wall-time" else f"{metric.name} is not logged for each step"
+            return (
+                NO_STEPS
+                if metric.name == "wall-time"
+                else f"{metric.name} is not logged for each step, or its log is rewritten"
+            )
         if first and not step.lockstep and not series.pauses_stand_out(every, sign):
             return (
                 f"pauses do not show as single slow steps, so {metric.name} may be a running mean; "

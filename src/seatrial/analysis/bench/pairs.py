@@ -74,8 +74,7 @@ def _reading(step: Bench, metric: Metric, ranks: Ranks) -> Reading:
         end = value if metric.take else fmean(one.values[-1] for one in ranks.values())
         return Reading(value=value, lowest=end, highest=end)
     digit = max(one.resolution for one in ranks.values()) if is_timed(metric) and metric.take != "sum" else 0.0
-    coarseness = digit / max(abs(value), digit) if digit else 0.0
-    return Reading(value=value, lowest=min(values), highest=max(values), coarseness=coarseness)
+    return Reading(value=value, lowest=min(values), highest=max(values), digit=digit)
 
 
 def _log_ratio(head: float, base: float) -> float:

@@ -1,4 +1,4 @@
-"""The rule that decides, pair by pair, whether head is worse than base. docs/benchmarks.md explains it.
+"""The rule that decides, pair by pair, whether head is worse than base. docs/method.md explains it.
 
 A pair's value is the logarithm of head over base, signed so that positive is worse. A coin picks the side that runs
 first, which makes that value symmetric about the true effect. The wealth of someone who bets on its sign is then a
@@ -31,11 +31,12 @@ class Rule(Struct, frozen=True):
 
 class Decision(Struct, frozen=True):
     outcome: MetricOutcome
-    # What it rests on: one value for each pair that it took.
+    # How many pairs it took, and the values that it rests on.
+    pairs: int
     values: list[float]
     # The totals showed it, and the typical step did not.
     by_total: bool = False
-    # The totals were too noisy to confirm or refute the typical step.
+    # The typical step is within the limits, and the totals neither confirm nor refute that.
     total_unsure: bool = False
 
 
@@ -57,25 +58,30 @@ def _below(rule: Rule, values: Sequence[float], level: float) -> float:
     return wealth(rule, (level - value for value in values))
 
 
-def decide(rule: Rule, typical: Iterable[float], *totals: Iterable[float], final: bool = False) -> Decision:
-    """The first decision that the pairs reach, in order. `final` says that no more pairs will come."""
+def decide(rule: Rule, typical: Iterable[float], *totals: Iterable[float | None], final: bool = False) -> Decision:
+    """The first decision that the pairs reach, in order. `final` says that no more pairs will come.
+
+    The first of the totals is the plain one, which alone may be dismissed as noise.
+    """
     ds: list[float] = []
     others: list[list[float]] = [[] for _ in totals]
-    held = False
+    held, high = False, []
     for values in zip(typical, *totals, strict=True):
         for column, value in zip([ds, *others], values, strict=True):
-            column.append(value)
+            if value is not None:
+                column.append(value)
         held = _below(rule, ds, rule.catch) >= THRESHOLD
-        if held and all(median(ts) <= (rule.tolerate + rule.catch) / 2 for ts in others):
-            return Decision("better" if _below(rule, ds, -rule.tolerate) >= THRESHOLD else "ok", ds)
+        high = [median(ts or [0]) > (rule.tolerate + rule.catch) / 2 for ts in others]
+        if held and not any(high):
+            return Decision("better" if _below(rule, ds, -rule.tolerate) >= THRESHOLD else "ok", len(ds), ds)
         if not held and _above(rule, ds, rule.tolerate) >= THRESHOLD * rule.gated:
-            return Decision("worse", ds)
+            return Decision("worse", len(ds), ds)
         for ts in others:
             if _above(rule, ts, rule.tolerate) >= TOTAL_THRESHOLD * rule.gated:
-                return Decision("worse", ts, by_total=True)
-    if final and held and all(_above(rule, ts, rule.tolerate) < THRESHOLD for ts in others):
-        return Decision("ok", ds, total_unsure=True)
-    return Decision("inconclusive", ds)
+                return Decision("worse", len(ds), ts, by_total=True)
+    if final and held and not any(high[1:]) and all(_above(rule, ts, rule.tolerate) < THRESHOLD for ts in others):
+        return Decision("ok", len(ds), ds, total_unsure=True)
+    return Decision("inconclusive", len(ds), ds, total_unsure=held)
 
 
 def interval(rule: Rule, values: Sequence[float]) -> tuple[float, float] | None:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from seatrial.analysis.logs.matches import captured
 from seatrial.analysis.logs.reader import Reader, Sample
-from seatrial.config.limits import may_be_timed
+from seatrial.config.limits import is_timed
 from seatrial.config.settings import Bench
 from seatrial.host import logs
 from seatrial.model.training import Series
@@ -31,7 +31,7 @@ class Follower:
     def __init__(self, step: Bench, *, was_paused: bool) -> None:
         self._matches = {n: re.compile(m.match) for n, m in step.metric.items() if m.match and not m.file}
         self._own = {name for name, metric in step.metric.items() if metric.match}
-        self._paces = [name for name in self._matches if may_be_timed(step.metric[name])]
+        self._paces = [name for name in self._matches if is_timed(step.metric[name])]
         self._was_paused = was_paused
         self._reader = Reader()
         self._series: dict[tuple[str, str], _Growing] = {}

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing
 
-from seatrial.analysis.bench import faults, method, pairs, trials
+from seatrial.analysis.bench import decision, faults, method, pairs, trials
 from seatrial.config.settings import Bench
 from seatrial.model.change import Side
 from seatrial.model.facts import Failure
@@ -40,7 +40,7 @@ def in_pairs(step: Bench, cases: list[str], prepare: Prepare) -> list[Trial]:
     testers = [Tester(step, trial, prepare) for trial in done]
     for tester in testers:
         tester.add_pair()
-    shared = trials.comparisons(step, done)
+    shared = decision.comparisons(step, done)
     while testers:
         tester = testers.pop(0)
         affordable = time.monotonic() + tester.trial.seconds <= started + step.budget
@@ -61,7 +61,11 @@ class Tester:
         trial = self.trial
         for _ in range(self._step.retries + 1):
             trial.retried += [trial.failures["head"]] if "head" in trial.failures else []
-            trial.failures = self._attempt()
+            try:
+                trial.failures = self._attempt()
+            except lockstep.Stalled as stalled:
+                trial.serial = str(stalled)
+                trial.failures = self._attempt()
             if not trial.failures:
                 return
 
@@ -93,8 +97,15 @@ class Tester:
     def run(self, order: list[Side]) -> Runs:
         """A side that was cut short because the other failed is left out."""
         started, name = time.monotonic(), f"pair-{next(self._numbers)}"
-        together = _one_after_the_other if self.trial.serial else _in_lockstep
-        runs = together(lambda side: self._prepare(side, self.trial.case, name), order)
+        if self.trial.serial:
+            runs = {side: _alone(self._prepare(side, self.trial.case, name)) for side in order}
+        else:
+            with ExitStack() as stack:
+                both = {
+                    side: stack.enter_context(closing(self._prepare(side, self.trial.case, name))) for side in order
+                }
+                lockstep.take_turns(*both.values(), insist=bool(self._step.lockstep))
+                runs = {side: training.result() for side, training in both.items() if training.is_over}
         self.trial.seconds = time.monotonic() - started
         return runs
 
@@ -108,21 +119,12 @@ class Tester:
 
 def _may_be_a_clash(runs: Runs, failures: Mapping[Side, Failure]) -> bool:
     """A crash, or a rank that died behind its launcher's back. Of a side that was cut short, nothing is known yet."""
-    return len(runs) < 2 or any(failure is runs[side].failure or failure.subject == "logs" for side, failure in failures.items())
+    return len(runs) < 2 or any(
+        failure is runs[side].failure or failure.subject == "logs" for side, failure in failures.items()
+    )
 
 
 def _alone(training: Training) -> Run:
     with closing(training):
         lockstep.alone(training)
         return training.result()
-
-
-def _one_after_the_other(prepare: Callable[[Side], Training], order: list[Side]) -> Runs:
-    return {side: _alone(prepare(side)) for side in order}
-
-
-def _in_lockstep(prepare: Callable[[Side], Training], order: list[Side]) -> Runs:
-    with ExitStack() as stack:
-        trainings = {side: stack.enter_context(closing(prepare(side))) for side in order}
-        lockstep.take_turns(*trainings.values())
-        return {side: training.result() for side, training in trainings.items() if training.is_over}

@@ -1,8 +1,10 @@
 """One run of a benchmark on one side: its commands in order, and the logs of its ranks."""
 
 import shutil
-from contextlib import suppress
+from contextlib import closing
 from pathlib import Path
+
+from msgspec import structs
 
 from seatrial.analysis.bench import faults
 from seatrial.analysis.logs.suggest import suggest_match
@@ -59,7 +61,7 @@ class Training:
             self._job.close()
             self._job = None
             self._exits.append(ended)
-            self._read(ended=True, ranks_too=not ended.ok)
+            self._read(ended=True)
             if not ended.ok:
                 self._fail(failure_of(self._label, ended.message, ended))
 
@@ -86,30 +88,44 @@ class Training:
 
     def result(self) -> Run:
         """Once it is over."""
-        kept = {rank: self._keep(rank, path) for rank, path in sorted(self._paths.items())}
-        if self.failure:
-            return Run(series=self._logged(), logs=kept, failure=self.failure)
+        kept = {rank: self._keep(rank, path) for rank, path in sorted(self._paths.items()) if path.exists()}
         try:
-            series = self._series()
+            series = self._logged(kept)
+            if self.failure:
+                return Run(series=series, logs=kept, failure=self.failure)
+            self._add_unlogged(series)
         except StepFailed as failed:
-            return Run(failure=failed.failure)
+            return Run(failure=self.failure or failed.failure)
         run = Run(series=series, logs=kept)
         if faults.is_understood(run):
             return run
         lines = logs.tail(Path(kept[max(kept)])).splitlines()
         return Run(series=series, logs=kept, suggestion=suggest_match(lines))
 
-    def _logged(self) -> dict[str, dict[str, Series]]:
+    def _logged(self, kept: dict[str, str]) -> dict[str, dict[str, Series]]:
         series: dict[str, dict[str, Series]] = {}
         # The command's own output comes last, and gives only what no rank does.
-        for rank in sorted(self._followers, key=lambda rank: (rank == OUTPUT, rank)):
-            for name, one in self._followers[rank].series().items():
+        for rank in sorted(kept, key=lambda rank: (rank == OUTPUT, rank)):
+            followed = self._followers[rank].series()
+            for name, one in (followed if rank == OUTPUT else self._read_again(Path(kept[rank]), followed)).items():
                 if rank != OUTPUT or name not in series:
                     series.setdefault(name, {})[rank] = one
         return series
 
-    def _series(self) -> dict[str, dict[str, Series]]:
-        series = self._logged()
+    def _read_again(self, log: Path, followed: dict[str, Series]) -> dict[str, Series]:
+        """A launcher can replace a file that is being followed. Then nobody knows where the pauses fell."""
+        with closing(Follower(self._step, was_paused=False)) as follower:
+            follower.open(log)
+            follower.read(to_the_end=True)
+            final = follower.series()
+        for name, one in final.items():
+            if name in followed and followed[name].values == one.values:
+                final[name] = followed[name]
+            elif self._was_paused:
+                final[name] = structs.replace(one, paused=frozenset(range(len(one.values))))
+        return final
+
+    def _add_unlogged(self, series: dict[str, dict[str, Series]]) -> None:
         for name, metric in self._step.metric.items():
             if metric.match and metric.file and (values := samples.in_files(metric, self._work)):
                 series[name] = {OUTPUT: Series(values=values, steps=range(1, len(values) + 1))}
@@ -117,12 +133,11 @@ class Training:
         paused = frozenset([0] if self._was_paused else [])
         series.setdefault("wall-time", {OUTPUT: Series(values=[seconds], steps=[1], paused=paused)})
         series.setdefault("memory", {OUTPUT: Series(values=[memory], steps=[1])})
-        return series
 
     def _start_next(self) -> None:
         command = None if self.is_over else next(self._commands, None)
         if command is None:
-            self._read(ended=True, ranks_too=True)
+            self._read(ended=True)
             self.is_over = True
             return
         self._label, argv = command
@@ -134,7 +149,7 @@ class Training:
     def _fail(self, failure: Failure) -> None:
         self.failure, self.is_over = failure, True
 
-    def _read(self, *, ended: bool = False, ranks_too: bool = False) -> None:
+    def _read(self, *, ended: bool = False) -> None:
         try:
             for rank, path in self._rank_logs().items():
                 if rank not in self._followers:
@@ -144,7 +159,7 @@ class Training:
                     self._followers[rank] = Follower(self._step, was_paused=self._was_paused)
                     self._followers[rank].open(path)
             for rank, follower in self._followers.items():
-                follower.read(to_the_end=ended and (ranks_too or rank == OUTPUT))
+                follower.read(to_the_end=ended and rank == OUTPUT)
         except StepFailed as failed:
             log = str(self._paths.get(OUTPUT, "")) or None
             self._fail(Failure(subject=failed.failure.subject, message=failed.failure.message, log=log))
@@ -167,6 +182,5 @@ class Training:
         if rank == OUTPUT:
             return str(path)
         kept = self._work.logs / logs.file_name(rank)
-        with suppress(FileNotFoundError):
-            shutil.copyfile(path, kept)
+        shutil.copyfile(path, kept)
         return str(kept)
