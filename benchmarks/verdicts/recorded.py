@@ -59,7 +59,7 @@ def replay(records: list[dict[str, Any]], catch: float) -> dict[str, float]:
         # A first pair that ends lockstep leads to pairs that are not on record, so it counts as the worst case.
         gave_up = drawn[0][1] is not None
         outcomes["inconclusive" if gave_up else decision.outcome] += 1
-        runs.append(2 * (sequential.MAX_PAIRS if gave_up else len(decision.values)))
+        runs.append(2 * (sequential.MAX_PAIRS if gave_up else decision.pairs))
     figures = {outcome: outcomes[outcome] / REPLAYS for outcome in ("worse", "inconclusive")} | {"runs": fmean(runs)}
     for kind in ("typical", "total"):
         values = [getattr(ratio, kind) for ratio, _ in pool]
