@@ -4,13 +4,13 @@ import math
 from collections.abc import Collection, Iterator
 from itertools import pairwise
 
+from seatrial.analysis.logs.fields import GRAD_NORM
 from seatrial.config.limits import metrics_of
 from seatrial.config.settings import Bench
 from seatrial.model.facts import Failure
 from seatrial.model.text import count
 from seatrial.model.training import OUTPUT, Run, Series
 
-GRAD_NORM = "grad-norm"
 _NOT_LOGGED = ("wall-time", "memory")
 
 
@@ -98,11 +98,12 @@ def _absent(step: Bench, run: Run, expected: Collection[str]) -> Iterator[Failur
                 yield _failure(run, OUTPUT, name, f'"warmup" is {metric.warmup}, which leaves none of {fewest} samples')
         elif metric.match:
             yield _failure(run, OUTPUT, name, f"'{metric.match}' matched no line of {metric.file or 'the output'}")
-        elif is_understood(run):
+        elif is_understood(run.series):
             yield _failure(run, OUTPUT, name, 'the log has other metrics, but not this one; give it a "match"')
         else:
             yield _failure(run, OUTPUT, name, unknown_format(run.suggestion))
 
 
-def is_understood(run: Run) -> bool:
-    return any(name not in _NOT_LOGGED for name in run.series)
+def is_understood(metrics: Collection[str]) -> bool:
+    """Whether any of a run's metrics came from its log."""
+    return any(name not in _NOT_LOGGED for name in metrics)

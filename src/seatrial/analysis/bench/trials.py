@@ -43,7 +43,7 @@ def notices(step: Bench, trials: Sequence[Trial]) -> list[str]:
     found: dict[str, list[str]] = {}
     for trial in (trial for trial in trials if not trial.failures):
         logged = trial.pairs[0].head if trial.pairs else trial.alone
-        if logged.keys() <= {"wall-time", "memory"} and "wall-time" not in step.metric:
+        if not faults.is_understood(logged) and "wall-time" not in step.metric:
             text = f"only the whole command is timed: {faults.unknown_format(trial.suggestion)}"
             found.setdefault(text, []).append(trial.case)
         for metric in decision.gated(step, trial):

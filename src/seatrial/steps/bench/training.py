@@ -96,9 +96,8 @@ class Training:
             self._add_unlogged(series)
         except StepFailed as failed:
             return Run(failure=self.failure or failed.failure)
-        run = Run(series=series, logs=kept)
-        if faults.is_understood(run):
-            return run
+        if faults.is_understood(series):
+            return Run(series=series, logs=kept)
         lines = logs.tail(Path(kept[max(kept)])).splitlines()
         return Run(series=series, logs=kept, suggestion=suggest_match(lines))
 
