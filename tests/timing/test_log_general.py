@@ -155,6 +155,12 @@ def bar(done, total, title=""):
         "step {n} train=[{loss} = 0.5 + 0.5] {s}s/it",
         "Step-{n}, Loss-{loss}, Time-{s}s",
         "step {n}\nloss {loss}\nelapsed {s} seconds",
+        "step {n} loss*100: {loss} | {s}s/it",
+        "epoch  train_loss  valid_loss  dur\n{n}  {loss}  99.5  {s}",
+        "{stamp} [{step}] loss {loss} time {ten_ms:.0f}ms",
+        "{stamp} INFO {step}: loss {loss} time {ten_ms:.0f}ms",
+        "{stamp} total_steps={step} loss={loss} time={ten_ms:.0f}ms",
+        "{stamp} niter {step} loss {loss} time {ten_ms:.0f}ms",
     ],
 )
 def test_loss_and_time_are_read_without_a_format(template):
@@ -169,6 +175,11 @@ def test_loss_and_time_are_read_without_a_format(template):
         ("step {step} loss {loss} time 0.3{step:04}1", "since the start"),
         ("step {n} loss {loss} elapsed {total:.0f}s", "since the start"),
         ("step {step} loss {loss} time {ten_s:.2f}s", "all the steps between two lines"),
+        ("#{step} loss {loss} time {ten_s:.2f}s", "all the steps between two lines"),
+        # These numbers are a rank, a time stamp and seconds, so they count no steps.
+        ("0: loss {loss} elapsed {wall:.2f}s", "since the start"),
+        ("1700000{step:03} loss {loss} elapsed {wall:.2f}s", "since the start"),
+        ("[{wall:.0f}] loss {loss} elapsed {wall:.2f}s", "since the start"),
         ("{stamp} step {step} loss {loss} step time {ten_s:.2f}s", "too long for one step"),
         ("step {step} loss {loss} time {ten_s:.2f}s eta {stamp}", "all the steps between two lines"),
         ("step {step} loss {loss} time {s}s", "all the steps between two lines"),
@@ -203,6 +214,9 @@ def test_a_time_in_doubt_gives_a_reason_and_no_series(template, reason):
     [
         ("step {step} loss {loss} elapsed {wall:.2f}s", SECONDS[1:], "as differences"),
         ("step {step}\nloss {loss}\nelapsed {wall:.2f}s", SECONDS[1:], "as differences"),
+        ("[{step}] loss {loss} elapsed {wall:.2f}s", SECONDS[1:], "as differences"),
+        ("step {step} loss {loss} time since start {wall:.2f}s", SECONDS[1:], "as differences"),
+        ("Epoch {n}\nloss {loss}\nelapsed {total:.2f}s", SECONDS[1:], "as differences"),
         ("step {step} loss {loss} time 0:{step}:00", [60] * 11, "as differences"),
         ("step {step}00 loss {loss} time {ms}s", SECONDS, "taken as the time between two lines"),
         ("step {n}000 loss {loss} Elapsed: {n}h 0m {s}s", [3.6] * 11, "as differences"),
@@ -223,12 +237,14 @@ def test_a_time_of_many_steps_is_divided_unless_the_log_has_a_rate(template, exp
         ("epoch {n} loss {loss} epoch time {ms}s total time {total:.2f}e3s", 1000),
         ("epoch {n} of 12 took {ms}s\n  training loss {loss}\n  validation loss 99", 1000),
         ("epoch {n} loss {loss}\nseconds per epoch: {ms}", 1000),
+        ("Epoch {n}\ntrain loss {loss}\nval loss 99\nEpoch time: {ms} s", 1000),
+        ("Epoch {n}\ntrain loss {loss}\nEpoch time: {ms} s\nval loss 99\nEpoch time: 9.5 s", 1000),
     ],
 )
 def test_an_epoch_stands_for_a_step_in_a_log_that_counts_no_steps(template, factor):
     series, reader = read(log(template))
     assert series == {"loss": LOSSES, "step-time": pytest.approx([factor * seconds for seconds in SECONDS])}
-    assert "epoch" in reader.origin.fields["step-time"]
+    assert "epoch" in reader.origin.fields["step-time"].lower()
 
 
 def test_a_short_first_line_shows_that_a_time_covers_the_steps_between_lines():
@@ -260,6 +276,12 @@ def test_the_first_value_counts_where_it_stands_on_a_line_of_its_own():
 def test_a_line_before_its_step_s_is_read_after_an_evaluation():
     lines = log("{s}s/it\nstep {n} loss {loss}")
     assert read([*lines[:10], "Evaluating", *lines[10:]])[0]["step-time"] == SECONDS
+
+
+@pytest.mark.parametrize("aside", [["Validating", "loss 9.5", "90.5 img/s"], ["Generated 64 tokens, 90.5 tok/s"]])
+def test_the_rate_of_an_evaluation_or_of_sampling_is_not_training_s(aside):
+    lines = log("step {n} loss {loss}")
+    assert read([*lines[:4], *aside, *lines[4:8], *aside, *lines[8:], *aside])[0] == {"loss": LOSSES}
 
 
 def test_a_loss_that_never_changes_is_not_taken_for_copies():

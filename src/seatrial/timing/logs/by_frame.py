@@ -1,11 +1,12 @@
-"""Follows the progress bars of tqdm, Rich and Keras by their counters. Of several frames of a step, the last counts."""
+"""Follows the progress bars of tqdm, Rich and Keras by their counters, and gives one sample for each count."""
 
 import re
 from functools import lru_cache
 from typing import NamedTuple
 
 from seatrial.timing.logs import names
-from seatrial.timing.logs.fields import LOSS, STEP_TIME, THROUGHPUT, Sample, Source, Values
+from seatrial.timing.logs.captions import Caption
+from seatrial.timing.logs.fields import LOSS, NAN_LOSS, STEP_TIME, THROUGHPUT, Sample, Source, Values, is_diverged
 from seatrial.timing.logs.layout import NULLS, parse
 from seatrial.timing.logs.numbers import inverse, parse_number
 
@@ -75,30 +76,42 @@ class Bar(Source):
         self._earlier_steps = 0
         self._epoch: list[str] = []
         self._pending: Values = {}
+        self._caption = Caption()
+        # A log that was saved from a terminal has only the last frame of each pass.
+        self.is_always_full = True
 
-    def feed(self, frame: Frame, values: Values) -> list[Sample]:
-        """Take a frame, and return its mark and the samples of the step that it shows to have ended."""
+    def feed(self, frame: Frame, values: Values, is_repeat: bool) -> list[Sample]:
+        """Take a frame, and return its mark and the samples of the step that it shows to have ended.
+
+        `is_repeat` says that the frame before it, whatever its title, had the same count and total.
+        """
         epoch, done = _EPOCH.findall(frame.title), frame.done
+        caption = {metric: value for metric, value in values.items() if metric != THROUGHPUT}
+        self.is_always_full &= done == self.total
         if self._is_late(done, epoch):
             return []
+        # Where only each epoch's last frame was kept, nothing but its title or its loss tells one from the next.
+        is_other_caption = self.is_always_full and caption != self._caption.shown
+        is_next_pass = epoch != self._epoch if epoch and self._epoch else is_other_caption
+        starts_again = done == 0 or done < self.done - _LAG or (done == 1 < self.done and self.done >= self.total)
         samples: list[Sample] = []
-        # Where only each epoch's last frame was kept, nothing but the title tells one from the next.
-        if done == 0 or done < self.done - _LAG or (done <= self.done and epoch and epoch != self._epoch):
+        if self.done and (starts_again or (done <= self.done and is_next_pass)):
             samples = self.finish()
-            if self.done:
-                # A bar that clears itself need not have shown its last count.
-                self._earlier_steps += max(self.total, self.done)
+            # A bar that clears itself need not have shown its last count.
+            self._earlier_steps += max(self.total, self.done)
+            self.done, self._caption.steps_ahead, self._caption.shown = 0, 0, {}
         elif done < self.done:
-            if self.done < self.total or done > 1:
-                return []
-            samples = self.finish()
-            self._earlier_steps += self.total
+            return []
         elif done > self.done:
-            samples = self.finish()
+            samples = self._release()
+        is_redraw = done == self.done and (is_repeat or bool(self.marks))
+        # A resumed bar begins at a later count, where it has no rate yet.
+        is_first = frame.style == "tqdm" and not self._earlier_steps and (not done or frame.rest.startswith(", ?"))
+        caption = self._caption.feed(caption, is_redraw=is_redraw, is_before_first_step=is_first)
         self.done, self._epoch = done, epoch
         if not done:
             return samples
-        self._pending = values or self._pending
+        self._pending |= caption | {metric: value for metric, value in values.items() if metric == THROUGHPUT}
         return samples + self.mark(self._earlier_steps + done)
 
     def _is_late(self, done: int, epoch: list[str]) -> bool:
@@ -112,6 +125,13 @@ class Bar(Source):
         return has_leapt or (done == 0 < self.done and epoch == self._epoch)
 
     def finish(self) -> list[Sample]:
+        """Return the last samples of a pass, with those of a step that showed its values and was never counted."""
+        samples, shown, done = self._release(), self._caption.shown, self.done + self._caption.steps_ahead
+        if done > self.done and (not 0 < self.total < done or is_diverged(shown)):
+            samples += self.samples(shown, self._earlier_steps + done)
+        return samples
+
+    def _release(self) -> list[Sample]:
         """Return the samples that were held back in case a later frame replaced them."""
         values, self._pending = self._pending, {}
         return self.samples(values, self._earlier_steps + self.done)
@@ -131,16 +151,19 @@ class ByFrame:
     def __init__(self) -> None:
         self.bars: dict[str, Bar] = {}
         self._last: Bar | None = None
+        self._last_count = (-1, -1)
 
     def feed(self, frame: Frame, is_aside: bool = False) -> list[Sample]:
         """Take a frame, and return its mark and the samples of the step that it shows to have ended.
 
         `is_aside` says that a bar which begins here shows training only if its title or a loss says so.
         """
+        last_count, self._last_count = self._last_count, (frame.done, frame.total)
         rate = _RATE.search(frame.rest)
         layout, numbers = parse(f"{frame.title} | {_RATE.sub('', frame.rest, count=1)}")
         loss = layout.fields.get(LOSS)
-        sureness = _sureness(re.sub(r"[\d.]+", "", frame.title), loss is not None or frame.style == "keras")
+        least = WITH_LOSS if loss or frame.style == "keras" else NAMED if layout.losses else NOT
+        sureness = _sureness(re.sub(r"[\d.]+", "", frame.title), least)
         if sureness == NOT or (sureness < WITH_LOSS and _OTHER_RATE.search(frame.rest)):
             return []
         bar = self._bar(frame, is_aside)
@@ -158,13 +181,15 @@ class ByFrame:
             bar.doubts |= layout.doubts
             if loss and numbers[loss.position] not in NULLS:
                 values, bar.fields[LOSS] = names.read([loss], numbers), loss.label
+            elif not loss and layout.has_diverged_term(numbers):
+                values, bar.fields[LOSS] = NAN_LOSS.copy(), "a line that reports nan"
             if (time := layout.fields.get(STEP_TIME)) and time.rank < names.VAGUE_TIME and time.scale:
                 values |= names.read([time], numbers)
                 bar.fields[STEP_TIME] = time.label
             if rate and float(rate[1]):
                 values[THROUGHPUT] = parse_number(rate[1]) if rate[2] else inverse(*parse_number(rate[1]))
                 bar.unit, bar.fields[THROUGHPUT] = f"{rate[2] or rate[3]}/s", "the bar's rate"
-        return bar.feed(frame, values)
+        return bar.feed(frame, values, last_count == self._last_count)
 
     def finish(self) -> list[Sample]:
         """Return the samples that the bars still hold back."""
@@ -186,13 +211,13 @@ class ByFrame:
 
 
 @lru_cache(maxsize=64)
-def _sureness(title: str, has_loss: bool) -> int:
-    """Return how sure it is that a bar with this title shows training, from NOT to WITH_LOSS."""
+def _sureness(title: str, by_losses: int) -> int:
+    """Return how sure it is that a bar shows training, from its title and from how sure its losses make that."""
     text = names.words(title)
     if re.search(r"\bsampling\b", text) or names.EVALUATION.search(re.sub(r"\b(?:val\w*|test) (?:loss|acc)", "", text)):
         return NOT
-    if has_loss:
-        return WITH_LOSS
+    if by_losses != NOT:
+        return by_losses
     if _CHORE.search(text):
         return NOT
     if _TRAINING.search(text):

@@ -7,11 +7,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from seatrial.timing.logs import names
-from seatrial.timing.logs.fields import GRAD_NORM, LOSS, STEP, STEP_TIME, Sample, Values, is_diverged
+from seatrial.timing.logs.fields import GRAD_NORM, LOSS, NAN_LOSS, STEP, STEP_TIME, Sample, Values, is_diverged
 from seatrial.timing.logs.formats import Format
 from seatrial.timing.logs.layout import NULLS, NUMBERS, Layout, parse
-from seatrial.timing.logs.line_kind import NAN_LOSS, LineKind, whole
-from seatrial.timing.logs.numbers import parse_number
+from seatrial.timing.logs.line_kind import LineKind, whole
 from seatrial.timing.logs.ranks import Echoes
 
 _MAX_KINDS = 32
@@ -31,7 +30,9 @@ class ByLine:
         self._follows_evaluation = False
         # The lines are indented under a heading such as "Validation:".
         self._is_in_evaluation = False
-        # This is the last kind of line that counted a step and had no loss.
+        # A line has given a time since the last one with a loss, or together with that loss.
+        self._has_time = False
+        # This is the last kind of line that counted a step or an epoch and had no loss.
         self._heading: LineKind | None = None
         # This counts the losses since a heading such as "Training", and is None before the first such heading.
         self._losses_under_heading: int | None = None
@@ -67,7 +68,10 @@ class ByLine:
         epoch = self.epoch if layout.epoch is None else numbers[layout.epoch]
         if self._follows_evaluation and self._belongs_to_evaluation(layout):
             return []
-        self._follows_evaluation = False
+        # A rare loss that names no step may be the evaluation's, so it does not show that training has resumed.
+        is_rare = 2 * (self.kinds[layout.key].lines if layout.key in self.kinds else 0) + 1 < self.echoes.steps
+        self._follows_evaluation &= is_rare and bool(layout.losses) and not (layout.counters or layout.says_training)
+        self._has_time = STEP_TIME in values or (self._has_time and not layout.losses)
         copies = max(self.echoes.copies(layout, numbers, values), is_diverged(values))
         return [sample for _ in range(copies) for sample in self._sort(layout, numbers, values.copy(), epoch)]
 
@@ -94,6 +98,9 @@ class ByLine:
         if layout.counters or layout.says_training:
             return False
         is_spare, kind = self.echoes.since_step[layout.key] > 0, self.kinds.get(layout.key)
+        # An epoch's time is often printed last, after the epoch's evaluation.
+        if layout.has_epoch_time and not layout.losses:
+            return self._has_time
         if not layout.losses:
             return is_spare or not any(layout.key in kind.added_keys for kind in self.kinds.values())
         # Training and evaluation each have a heading with one loss under it.
@@ -116,7 +123,7 @@ class ByLine:
         kind = self.kinds.get(layout.key) or self._new_kind(layout, samples)
         if not layout.counters:
             kind.heading = self._heading
-        elif layout.step is not None and not layout.losses:
+        elif not layout.losses and (layout.step is not None or not self._heading):
             self._heading = kind
         # JSON has no nan. But a null also stands where there is no loss yet, or in an evaluation's row.
         is_null = LOSS in layout.fields and numbers[layout.fields[LOSS].position] in NULLS
@@ -165,9 +172,8 @@ def _values(layout: Layout, numbers: Sequence[str], line: str) -> Values:
     is_skipped = whole(numbers, layout.skipped)
     if LOSS in layout.fields:
         return values
-    parts = [parse_number(numbers[at])[0] for at in layout.losses if numbers[at] not in NULLS]
     has_nan_norm = is_skipped == 0 and math.isnan(values.get(GRAD_NORM, (0.0,))[0])
-    if whole(numbers, layout.nans) or has_nan_norm or not all(map(math.isfinite, parts)):
+    if whole(numbers, layout.nans) or has_nan_norm or layout.has_diverged_term(numbers):
         return values | NAN_LOSS
     values.pop(GRAD_NORM, None)
     return values

@@ -1,13 +1,35 @@
-"""Keeps a counter that stands where a metric would, such as the 7 in "loss 7", out of that metric's series."""
+"""Recognises counters by their values, both where they have no name and where they stand in place of a metric."""
 
 from seatrial.timing.logs.fields import GRAD_NORM, LOSS, STEP_TIME, THROUGHPUT, Values
 
 # So many whole numbers that rise evenly are a counter. At the end of a log, fewer have to do.
 _ENOUGH, _ENOUGH_AT_END = 5, 3
+# A larger first number is more likely a time stamp than a step.
+_MAX_FIRST_STEP = 10**7
+
+
+class UnnamedCounter:
+    """Counts steps by a number such as the 20 in "[20] loss 0.5", unless its first values fail to rise evenly."""
+
+    def __init__(self) -> None:
+        self.is_credible = True
+        self.steps_done = self.steps_of_line = self._lines = self._last = 0
+
+    def advance(self, counter: int | None) -> None:
+        """Take the number from a new line, or None if that line has no such whole number."""
+        rise = (counter or 0) - self._last
+        self._lines, self._last = self._lines + 1, counter or 0
+        if self._lines == 1:
+            self.is_credible = counter is not None and counter < _MAX_FIRST_STEP
+        # The second line may follow step 1, and so come one step early.
+        elif self._lines <= _ENOUGH:
+            self.is_credible &= rise > 0 and (self._lines < 4 or rise == self.steps_of_line)
+        self.steps_of_line = rise if rise > 0 else self.steps_of_line or 1
+        self.steps_done += self.steps_of_line
 
 
 class CounterCheck:
-    """Holds back the first values of each metric for as long as they are whole numbers that rise evenly."""
+    """Holds back the first values of each metric while they are whole numbers that rise evenly, as in "loss 7"."""
 
     def __init__(self, time_may_be_total: bool) -> None:
         """Leave the time unchecked if it may be a running total, which rises evenly too."""

@@ -12,6 +12,7 @@ EPOCH, SAMPLE = "epoch", "sample"
 
 # This maps each metric of a line to its value and its resolution.
 Values = dict[str, tuple[float, float]]
+NAN_LOSS: Values = {LOSS: (math.nan, 0.0)}
 
 
 class Sample(NamedTuple):

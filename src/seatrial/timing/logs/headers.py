@@ -18,6 +18,7 @@ _PREFIX = re.compile(
     r"|.{0,30}?\d:\d\d:\d\d[.,\d]*\]?:?(?: -(?= ))?"
 )
 _COMMAS = re.compile(r"[^\s,]+(?:,[^\s,]+)+")
+_BAR = re.compile(r"(: +\d+%(?:\|| [━─╸]).*)")
 _MAX_HEADER_WIDTH = 400
 
 
@@ -35,8 +36,11 @@ class Header:
         text = line[prefix.end() :] if prefix else line
         # A CSV table may be printed, or saved under any name.
         text = text.replace(",", "|") if _COMMAS.fullmatch(text) else text
-        if self._columns and (row := self._named_row(text if self._has_prefix or not prefix else line)):
-            return row
+        if self._columns:
+            # A row may be the title of a progress bar.
+            cells, *bar = _BAR.split(text if self._has_prefix or not prefix else line, maxsplit=1)
+            if row := self._named_row(cells):
+                return "".join([row, *bar])
         if may_be_header and not NUMBERS.search(text) and not _PROSE.search(text) and names.words(text):
             wide = list(_WIDE_CELL.finditer(text))
             found = wide if len(wide) > 1 else list(_CELL.finditer(text))

@@ -1,5 +1,6 @@
 """Works out what the numbers of a log line mean. Lines that differ only in their numbers share that work."""
 
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -10,16 +11,8 @@ from seatrial.timing.logs import names, phrases
 from seatrial.timing.logs.fields import LOSS, STEP_TIME
 from seatrial.timing.logs.formats import FORMATS, Format
 from seatrial.timing.logs.names import TRAINING, Field, words
-from seatrial.timing.logs.numbers import NUMBER
-from seatrial.timing.logs.slots import (
-    STEP_NAME,
-    Slot,
-    counters_of,
-    has_total,
-    is_part_of_clock,
-    slots_of,
-    training_slots,
-)
+from seatrial.timing.logs.numbers import NUMBER, parse_number
+from seatrial.timing.logs.slots import STEP_NAME, Slot, counters_of, has_total, slots_of, training_slots
 
 _MAX_NUMBERS = 120
 NULLS = ("null", "None")
@@ -47,7 +40,7 @@ _CHORE = re.compile(
     r"\b(?:sav(?:e|ed|ing)|checkpoint|resum\w+|restor\w+|best|namespace|raise|assert|print|if|whether|overflow)\b"
 )
 # These words rule out a line that has no loss.
-_PREPARATION = re.compile(r"\b(?:(?:down)?load(?:ed|ing)|config\w*|args|(?:pre)?process(?:ed|ing)|tokeniz|generating)")
+_PREPARATION = re.compile(r"\b(?:(?:down)?load(?:ed|ing)|config\w*|args|(?:pre)?process(?:ed|ing)|tokeniz|generat[ei])")
 _SKIPPED = re.compile(r"(?i)\bskip(?:ping|ped)?\b(?![\w ]{0,12}[:=] ?#| #)|loss is #\W+False")
 # A sentence with these words tells of an event, and only mentions its step.
 _EVENT = re.compile(r"\b(?:stop(?:s|ped|ping)?|warning)\b|[a-z] (?:at|after|on|in|from|until|since) (?:global )?\w+$")
@@ -73,6 +66,8 @@ class Layout:
     step: int | None = None
     total: int | None = None
     epoch: int | None = None
+    # In a line with no counter, these numbers may count steps without saying so.
+    possible_counters: tuple[int, ...] = ()
     # A counter has a name such as "step" or "epoch", so the line shows progress even without a metric.
     shows_progress: bool = False
     # The rank of the process is either one of the numbers or a part of the text.
@@ -93,7 +88,7 @@ class Layout:
     # These are times in the same unit that a step's time has to include.
     parts_of_time: tuple[int, ...] = ()
     # This is a "total time" beside the step's, which may be that of the run or of the whole step.
-    total_time: int | None = None
+    total_time: tuple[int, ...] = ()
     # These are the hours, minutes and seconds of a time stamp, or the seconds since the start.
     clock: tuple[int, ...] = ()
     # These are the formats whose skipped passage the line begins, and those whose passage it ends.
@@ -110,6 +105,10 @@ class Layout:
     def is_heading(self) -> bool:
         """Return whether the line only counts a step, whose values may follow on lines of their own."""
         return self.step is not None and not self.fields
+
+    def has_diverged_term(self, numbers: Sequence[str]) -> bool:
+        """Return whether one of the losses among a line's numbers is not finite."""
+        return not all(numbers[at] in NULLS or math.isfinite(parse_number(numbers[at])[0]) for at in self.losses)
 
 
 def parse(line: str) -> tuple[Layout, list[str]]:
@@ -135,7 +134,7 @@ def _layout(shape: str) -> Layout:
     shape = re.sub(r"^\|([^|#]+)\| # +\|$", r"\1: #", shape)
     slots = list(islice(slots_of(shape), _MAX_NUMBERS))
     training, is_labelled_evaluation = training_slots(shape, slots)
-    units = {slot.position: slot.unit for slot in slots if not (is_part_of_clock(slot, slots) or _is_mean(slot, slots))}
+    units = {slot.position: slot.unit for slot in slots if not (slot.is_part_of_clock or _is_mean(slot, slots))}
     for long in _LONG_TIME.finditer(shape):
         units[shape.count("#", 0, long.start())] = names.LONG_UNITS[long[0].count("#")]
     fields, doubts = names.choose([(at, name, units[at]) for at, name, *_ in training if at in units])
@@ -169,6 +168,7 @@ def _layout(shape: str) -> Layout:
     if STEP_TIME in fields and _shares_unit(fields[STEP_TIME].position, slots):
         doubts[STEP_TIME] = f'"{fields.pop(STEP_TIME).label}" has two values'
     time = fields.get(STEP_TIME)
+    totals = tuple(at for name, at in by_name.items() if _TOTAL_TIME.search(name))
     # Lines with neither a counter nor a loss are told apart by their fields.
     subject = [fields[LOSS]] if LOSS in fields else [] if losses or counters else fields.values()
     labels = words(" ".join(one.label for one in subject))
@@ -185,6 +185,7 @@ def _layout(shape: str) -> Layout:
         step=step.position if step else None,
         total=step.position + 1 if step and has_total(step, slots) else None,
         epoch=epoch.position if epoch else None,
+        possible_counters=() if counters else tuple(slot.position for slot in slots[:first] if slot.may_count_steps),
         shows_progress=any(STEP_NAME.search(name) or name.startswith("ep") for name in named),
         rank=_rank(shape, slots, counters),
         losses=losses,
@@ -204,9 +205,7 @@ def _layout(shape: str) -> Layout:
             for name, at in by_name.items()
             if time and _PASS.fullmatch(name) and slots[at].unit == slots[time.position].unit
         ),
-        total_time=next((at for name, at in by_name.items() if _TOTAL_TIME.search(name)), None)
-        if time and time.rank < names.VAGUE_TIME
-        else None,
+        total_time=totals[:1] if time and time.rank < names.VAGUE_TIME else (),
         clock=_clock(slots, time),
         begins=begins,
         ends=ends,
@@ -245,7 +244,7 @@ def _clock(slots: Sequence[Slot], time: Field | None) -> tuple[int, ...]:
             return hours.position, minutes.position, minutes.position + 1
     for slot in slots:
         is_elapsed = re.search(r"\b(?:elapsed(?: time)?|wall(?: time)?|(?:total|run) ?time)(?: s)?$", words(slot.name))
-        is_seconds = slot.unit in ("", "s", "sec", "seconds") and not is_part_of_clock(slot, slots)
+        is_seconds = slot.unit in ("", "s", "sec", "seconds") and not slot.is_part_of_clock
         if is_elapsed and is_seconds and time and time.position != slot.position:
             return (slot.position,)
     return ()

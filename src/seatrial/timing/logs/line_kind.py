@@ -7,12 +7,13 @@ from dataclasses import replace
 
 from seatrial.timing.logs import names
 from seatrial.timing.logs.choices import FieldChoice, Reading, is_plain
-from seatrial.timing.logs.counters import CounterCheck
+from seatrial.timing.logs.counters import CounterCheck, UnnamedCounter
 from seatrial.timing.logs.fields import (
     EPOCH,
     GRAD_NORM,
     LOSS,
     MEMORY,
+    NAN_LOSS,
     SAMPLE,
     STEP,
     STEP_TIME,
@@ -31,7 +32,6 @@ from seatrial.timing.logs.times import TimeCheck
 LAG = 8
 # Lines that name neither a rank nor an epoch are more likely to start again than to lag.
 _UNLABELLED_LAG = 2
-NAN_LOSS: Values = {LOSS: (math.nan, 0.0)}
 
 
 def whole(numbers: Sequence[str], position: int | None) -> int | None:
@@ -57,6 +57,7 @@ class LineKind(Source):
         self.counter_check = CounterCheck(bool(time and time.scale and time.rank >= names.VAGUE_TIME))
         # This kind of line counts the steps, if this one's lines count none.
         self.heading: LineKind | None = None
+        self._unnamed_counter = UnnamedCounter()
         self._choice = FieldChoice()
         # These are this kind's last lines, which a kind with a loss that begins later still needs.
         self.last_lines: deque[tuple[Layout, Sequence[str], Values, str]] = deque(maxlen=4)
@@ -102,6 +103,9 @@ class LineKind(Source):
             values = self.ranks.numbered(step, values)
         self.lines += is_new
         marks = self.advance(whole(numbers, self.counter_position(layout))) if is_new else []
+        if is_new and self._unnamed_counter.is_credible:
+            counts = (whole(numbers, at) for at in reversed(layout.possible_counters))
+            self._unnamed_counter.advance(next((count for count in counts if count is not None), None))
         if LOSS in values:
             self.has_had_loss = True
             self._most_without_loss, self._without_loss = max(self._most_without_loss, self._without_loss), 0
@@ -127,11 +131,8 @@ class LineKind(Source):
 
     def finish(self) -> list[Sample]:
         """Return the times that are still held back, and nan if the loss has left the line for good."""
-        samples = [
-            sample
-            for one, at in self.counter_check.finish()
-            for sample in self.keep(self.key, self.layout, one, (), at)
-        ]
+        held = self.counter_check.finish()
+        samples = [sample for values, at in held for sample in self.keep(self.key, self.layout, values, (), at)]
         for metric in self.counter_check.refused & self.layout.fields.keys():
             self.doubts[metric] = f'"{self.layout.fields[metric].label}" rises in even, whole steps, like a counter'
         # Where the time that was chosen is refused only now, the next best field has its turn.
@@ -227,21 +228,25 @@ class LineKind(Source):
             field = layout.fields.get(metric)
             self.fields[metric] = field.label if field else self.fields.get(metric, "a line that reports nan")
         samples = self.samples(losses, step)
-        counting = self.heading if self.heading and self.heading.lines == self.lines else self
-        steps_done = None if counting.counter == SAMPLE else counting.steps_done
+        steps_done, steps_of_line = self._progress()
         for metric, value in values.items():
             if metric not in losses and (field := layout.fields.get(metric)):
-                clock = _clock(layout, numbers) if metric == STEP_TIME and metric not in self.counts else None
+                clock = _seconds(layout.clock, numbers) if metric == STEP_TIME and metric not in self.counts else None
                 is_sure = is_plain(field) or (layout.has_meter and field.rank == names.VAGUE_TIME)
                 rate = values.get(THROUGHPUT, (0.0,))[0] or (0.0 if THROUGHPUT in self.counts else None)
-                progress = steps_done, clock, counting._steps_of_line, self.lines
-                total = (
-                    parse_number(numbers[layout.total_time])[0] if numbers and layout.total_time is not None else None
-                )
+                progress = steps_done, clock, steps_of_line, self.lines
+                total = _seconds(layout.total_time, numbers)
                 own = Reading(key, layout, field, value, *progress, rate, key != self.key, step, total)
                 for reading in self._choice.add(own, bool(layout.format) or (key == self.key and is_sure)):
                     samples += self._take(reading)
         return samples
+
+    def _progress(self) -> tuple[int | None, int | None]:
+        """Return the steps done and those since the last line, or None for each that no counter shows."""
+        counting = self.heading if self.heading and self.heading.lines == self.lines else self
+        if counting.counter != STEP and self._unnamed_counter.is_credible and self.lines:
+            return self._unnamed_counter.steps_done, self._unnamed_counter.steps_of_line
+        return None if counting.counter == SAMPLE else counting.steps_done, counting._steps_of_line
 
     def _take(self, reading: Reading) -> list[Sample]:
         """Return the samples that a reading of a chosen field completes."""
@@ -264,13 +269,13 @@ class LineKind(Source):
         return [sample for time in times for sample in self.samples({STEP_TIME: time.value}, time.step)]
 
 
-def _clock(layout: Layout, numbers: Sequence[str]) -> float | None:
-    """Return the seconds of a line's time stamp or elapsed time, or None if it has neither."""
-    if not layout.clock or not numbers:
+def _seconds(positions: Sequence[int], numbers: Sequence[str]) -> float | None:
+    """Return the seconds of the time stamp or the duration at these positions, or None if the line has none."""
+    if not positions or not numbers:
         return None
     seconds = 0.0
-    for at in layout.clock:
+    for at in positions:
         # Python's logging puts a comma before the milliseconds.
-        text = numbers[at].replace(",", ".", 1) if len(layout.clock) > 1 else numbers[at]
+        text = numbers[at].replace(",", ".", 1) if len(positions) > 1 else numbers[at]
         seconds = 60 * seconds + abs(parse_number(text)[0])
     return seconds if math.isfinite(seconds) else None

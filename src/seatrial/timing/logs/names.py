@@ -91,6 +91,7 @@ LONG_UNITS = {2: "m:s", 3: "h:m:s"}
 def words(text: str) -> str:
     """Return text as lower-case words with single spaces. A slash before a unit becomes "per"."""
     text = re.sub(r"(?<=[a-z])(?=[A-Z])(?!B\b)|(?<=[A-Z])(?=Loss)", " ", text).lower()
+    text = re.sub(r"\b(?:time.since.start|time.passed|uptime|cum(?:ulative)?.time|wall.?clock)\b", "elapsed time", text)
     # A step has short names only beside a time or its unit, as in "s/b".
     text = re.sub(r"\b(?:(?:b|updt?)_?(?=time\b|(?<=_)s\b)|bch\b)", "step ", text)
     text = re.sub(rf"\b({_TIME_UNIT}|time|t) ?/ ?(?:b|mb|bt|i|st|up|upd|mini-?batch)\b", r"\1/step", text)
@@ -115,9 +116,8 @@ def choose(fields: Sequence[tuple[int, str, str]]) -> tuple[dict[str, Field], di
         found.append(Field(STEP_TIME, position, f"{name} {unit}".strip(), VAGUE_TIME, _time_unit(words(unit))))
     # A time such as 0:01:30 is coarse, and a plain time is more likely a step's than its mean is.
     found.sort(key=lambda one: (one.rate_unit != "tokens/s", _qualifiers(one)))
-    found.sort(
-        key=lambda one: (one.parts, one.rank, one.rank >= VAGUE_TIME and bool(re.search(_MEAN, one.label.lower())))
-    )
+    found.sort(key=lambda one: one.rank >= VAGUE_TIME and bool(re.search(_MEAN, one.label.lower())))
+    found.sort(key=lambda one: (one.parts, one.rank))
     # Beside other terms and their total, a plain "loss" is one more term.
     if {1, COMPONENT} <= {field.rank for field in found if field.metric == LOSS}:
         found = [field for field in found if field.metric != LOSS or field.rank]
@@ -235,10 +235,9 @@ def _rate(position: int, label: str, text: str, unit: str, is_mean: bool) -> Fie
         return Field(THROUGHPUT, position, label, 2 * is_mean, scale, "steps/s")
     if re.search(rf"\b{_STEP} per {_SECONDS}\b|\b(?:steps|batches|iters) sec$|\bups$|^hz$", text):
         return None if scale else Field(STEP_TIME, position, label, 2, is_inverted=True)
+    is_time = re.search(rf"time|{_SECONDS} per {_STEP}", text)
     for rate_unit, counted in _COUNTED.items():
-        if re.search(rf"\b[km]?(?:{counted}){per_second}", text) and not re.search(
-            rf"time|{_SECONDS} per {_STEP}", text
-        ):
+        if not is_time and re.search(rf"\b[km]?(?:{counted}){per_second}", text):
             return Field(THROUGHPUT, position, label, 4 if rate_unit == "TFLOP/s" else 2 * is_mean, scale, rate_unit)
     # In "throughput/total_tokens", the word only names a group of fields.
     throughput = rf"(?:throughput|th?r?put)(?! (?!per\b|(?:{_MEAN}|train|global|overall|[km])\b|total$|.* per s))"
@@ -288,7 +287,7 @@ def _time(position: int, label: str, named: str, after: str, is_mean: bool) -> F
         return Field(STEP_TIME, position, label, VAGUE_TIME if is_sum else ELAPSED_TIME, scale)
     lead = rf"(?:^|\b(?:{_MEAN}|{_STEP}|info|perf|metrics|exec\w*|cost|used|it|done|completed|finished) )"
     verbs = r"taken|costs?|used|using|usage|consumed|spent|takes"
-    if re.search(rf"{lead}(?:timer?|t|dt|bt|took|duration|latency)(?: (?:{verbs}|{_MEAN}))?{ending}", text) or (
+    if re.search(rf"{lead}(?:timer?|t|dt|bt|took|dur|duration|latency)(?: (?:{verbs}|{_MEAN}))?{ending}", text) or (
         scale and re.fullmatch(rf"{verbs}|(?:done|finished|completed) in", named)
     ):
         return Field(STEP_TIME, position, label, VAGUE_TIME, scale)

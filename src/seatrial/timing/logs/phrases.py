@@ -77,12 +77,13 @@ _REWRITES = tuple(
         (r"(loss) +\| #$", r"\1: #"),
         # loss 0.61 -> 0.53 has two losses, and does not say which is the step's.
         (r"\b(\w*loss\w*) ?[:=]? ?# ?(?:-+>|=>|→) ?#", r"\1_0: #, \1_1: #"),
+        # loss*100: 0.53
+        (r"(loss) ?[*x] ?#(?=[:=]? ?#)", r"| scale # | \1"),
         # loss -> 0.53
         (r" ?(?:-+|=)> ?(?=#)", ": "),
         # avg. loss 0.53
         (r"\b(avg|tot|val)\. ", r"\1 "),
-        # 100 250 ms run, 3 ms python, 30 s left
-        (r"^#(?= # ?m?s\b)", "step #,"),
+        # 250 ms run, 3 ms python, 30 s left
         (r"(^|[,;|] |\()(# ?(?:ms|s|sec)) ([a-z]+)(?= ?[,;|)]|$)", r"\1\3: \2"),
         (r"(# ?[a-z]+) (left|remaining)(?= ?[],;|)]|$)", r"| \2: \1"),
         # 100 steps, 0.53 loss

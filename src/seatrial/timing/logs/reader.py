@@ -1,13 +1,12 @@
 """Turns the lines of a training log into samples, and chooses the bar or the kind of line that shows training."""
 
-import math
 import re
 from collections.abc import Sequence
 
 from seatrial.timing.logs.by_epoch import ByEpoch
 from seatrial.timing.logs.by_frame import NOT, UNNAMED, Bar, ByFrame, frame_of
 from seatrial.timing.logs.by_line import ByLine
-from seatrial.timing.logs.fields import LOSS, SAMPLE, Origin, Sample, Source, why_missing
+from seatrial.timing.logs.fields import LOSS, NAN_LOSS, SAMPLE, Origin, Sample, Source, why_missing
 from seatrial.timing.logs.headers import Header
 from seatrial.timing.logs.line_kind import LineKind
 from seatrial.timing.logs.names import COMPONENT, EVALUATION, TRAINING, none_says, words
@@ -65,13 +64,13 @@ class Reader:
         keras = self._keras
         samples = [*keras.samples(keras.finish() or {}), *self._by_frame.finish(), *self.by_line.finish()]
         if keras.saw_nan and not keras.has_diverged:
-            samples += keras.samples({LOSS: (math.nan, 0.0)})
+            samples += keras.samples(NAN_LOSS)
         # A loss that is not finite counts whichever source showed it.
         best = self._best()
         has_diverged = self.by_line.has_diverged or any(source.has_diverged for source in self._sources())
         if best and has_diverged and not best.has_diverged:
             best.fields.setdefault(LOSS, "a line that reports nan")
-            samples += best.samples({LOSS: (math.nan, 0.0)}, best.steps_done)
+            samples += best.samples(NAN_LOSS, best.steps_done)
         return samples
 
     @property
@@ -106,9 +105,7 @@ class Reader:
     def marker(self) -> str | None:
         """Return the source whose marks follow training best so far, or None if nothing has marked a step."""
         kinds = [kind for kind in self.by_line.kinds.values() if kind.marks]
-        lines = max(
-            kinds, key=lambda kind: (kind.marks, kind.counter != SAMPLE, bool(kind.layout.losses)), default=None
-        )
+        lines = max(kinds, key=lambda one: (one.marks, one.counter != SAMPLE, bool(one.layout.losses)), default=None)
         bar = max((bar for bar in self._bars() if bar.marks), key=lambda bar: bar.standing, default=None)
         if not lines or not bar:
             return lines.key if lines else bar.key if bar else None
@@ -132,11 +129,8 @@ class Reader:
     def _sources(self) -> list[Source]:
         """Return the sources that have samples and may show training."""
         bar = max((bar for bar in self._bars() if bar.counts), key=lambda bar: bar.standing, default=None)
-        return [
-            source
-            for source in (self._keras, *self.by_line.kinds.values(), bar)
-            if source and source.counts and _is_credible(source)
-        ]
+        sources = (self._keras, *self.by_line.kinds.values(), bar)
+        return [source for source in sources if source and source.counts and _is_credible(source)]
 
     def _best(self) -> Source | None:
         """Return the source of the log's series, or None."""
@@ -164,7 +158,7 @@ def _merit(source: Source) -> tuple[int, ...]:
         LOSS in source.counts,
         repeats > 1,
         repeats >= _MANY,
-        not isinstance(source, Bar),
+        not isinstance(source, Bar) or source.is_always_full,
         repeats,
         -rank,
         len(source.counts),

@@ -12,7 +12,7 @@ from seatrial.timing.logs.numbers import UNIT
 _BARE_COUNTERS = re.compile(r"(?:^|(?:INFO(?::[\w.]*:)?|#:#:#)[]: -]*)(\[ ?#, #\])|^(\[?#\]? \|)")
 _NAME_START = re.compile(r".*(?:[,;|\t{}\[\]()<>=]|\s-+\s|:\s|\s\s|(?<!\w)[:-]|\.\s)")
 STEP_NAME = re.compile(
-    r"\b(?:(?:global ?|mini ?)?(?:steps?|batch)|it|itr|iters?|iterations?|updates?|upd?)(?: id| idx| num)?$"
+    r"\b(?:(?:global ?|mini ?|[gn])?(?:steps?|batch)|it|itr|n?iters?|iterations?|updates?|upd?)(?: id| idx| num)?$"
 )
 _NO_COUNTER = re.compile(
     r"\b(?:max|total|warm ?up|per|log\w*|save|every|skipped|nan|accum\w*|decay|micro|size|number of|of)\b"
@@ -27,6 +27,14 @@ class Slot(NamedTuple):
     unit: str
     before: str
     after: str
+    # The number is a part of a date, or of a time such as 0:01:30 or 1m 30s.
+    is_part_of_clock: bool
+
+    @property
+    def may_count_steps(self) -> bool:
+        """Return whether the number stands alone, with no unit and with no name that rules out a count of steps."""
+        is_fit = re.fullmatch(r"(?:.*\b(?:info|debug))?|total (?:steps?|its?|iters?|iterations?)", words(self.name))
+        return bool(is_fit) and not (self.unit or self.is_part_of_clock or "/" in (self.before, self.after))
 
 
 def slots_of(shape: str) -> Iterator[Slot]:
@@ -46,7 +54,9 @@ def slots_of(shape: str) -> Iterator[Slot]:
         if names_next and (name or lead in ("/", ":")) and not re.search(fitting, name.lower()):
             unit = ""
         lead = after[len(unit) :]
-        yield Slot(position, name, unit.strip(), texts[position], after)
+        follows = position > 0 and re.fullmatch(r":|-| ?(?:m|min|h):? ?", texts[position]) is not None
+        is_part_of_clock = follows or (position + 2 < len(texts) and after in (":", "-"))
+        yield Slot(position, name, unit.strip(), texts[position], after, is_part_of_clock)
 
 
 def _name(text: str) -> str:
@@ -86,13 +96,6 @@ def training_slots(shape: str, slots: Sequence[Slot]) -> tuple[list[Slot], bool]
     return training, False
 
 
-def is_part_of_clock(slot: Slot, slots: Sequence[Slot]) -> bool:
-    """Return whether a number is a part of a date or of a time such as 0:01:30 or 1m 30s."""
-    has_next = slot.position + 1 < len(slots)
-    follows = slot.position > 0 and re.fullmatch(r":|-| ?(?:m|min|h):? ?", slot.before) is not None
-    return follows or (has_next and slot.after in (":", "-"))
-
-
 def has_total(slot: Slot, slots: Sequence[Slot]) -> bool:
     """Return whether a number is the first of a pair such as 3/100, and no part of a date."""
     if slot.after.strip() not in ("/", "of") or slot.position + 1 == len(slots) or slot.before == "/":
@@ -110,7 +113,7 @@ def counters_of(
     unnamed: list[Slot] = []
     for slot in slots:
         name = words(" ".join(slot.name.split()[-3:]))
-        if slot.unit or _NO_COUNTER.search(name) or names.is_loss(slot.name) or is_part_of_clock(slot, every):
+        if slot.unit or _NO_COUNTER.search(name) or names.is_loss(slot.name) or slot.is_part_of_clock:
             continue
         if re.search(r"\b(?:epoch|ep)(?: train)?$", name):
             epoch = epoch or slot
