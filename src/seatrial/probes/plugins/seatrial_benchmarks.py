@@ -5,14 +5,16 @@ It lies alone in its directory, which is put on the project's PYTHONPATH.
 
 from __future__ import annotations
 
+import gc
 import json
+import math
 import os
 import sys
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from time import monotonic, sleep
+from time import monotonic, perf_counter, perf_counter_ns, process_time, sleep, thread_time
 from typing import Any
 
 import pytest
@@ -22,8 +24,12 @@ _RESULTS = os.environ.pop("SEATRIAL_RESULTS", "")
 _OTHER_RESULTS = os.environ.get("SEATRIAL_OTHER_RESULTS")
 _GOES_FIRST = bool(os.environ.get("SEATRIAL_GOES_FIRST"))
 _NAP_SECONDS = 0.002
-# The rounds of one test are spread over about this many turns.
-_TURNS = 5
+# The rounds of one test are spread over so many turns: the first number if they are long, and the second if short.
+_FEWEST_TURNS, _MOST_TURNS = 5, 15
+# In a round of this many seconds, the scheduler alternates two processes several times.
+_SHORTEST_SHARED_ROUND = 0.012
+# Times that differ by less than this share count as equal.
+_SLACK = 0.03
 # These options save or judge a run as if it were the whole suite's, and seatrial's runs are brief and partial.
 _WHOLE_RUN_OPTIONS = ("autosave", "save", "histogram", "compare", "compare_fail")
 # This maps each test that has run to its failure, or to None.
@@ -37,57 +43,131 @@ def _file(suffix: str) -> Path:
     return Path(_RESULTS).with_suffix(suffix)
 
 
-def _end_turn(mark: bytes) -> None:
-    """Add a mark to this side's file of turns: a full stop within a test, or a line break after a test or start-up."""
+def _mark(mark: bytes) -> None:
+    """Add to this side's file of marks a line break after a test or start-up, or any other byte within a test."""
     with _file(".turns").open("ab") as file:
         file.write(mark)
 
 
-def _progress(results: str) -> tuple[int, int]:
-    """Return how many tests a side has finished, and how many turns it has had in the next."""
+def _marks(results: str) -> list[bytes]:
+    """Return a side's marks in each test that it has begun."""
     turns = Path(results).with_suffix(".turns")
-    *finished, current = (turns.read_bytes() if turns.exists() else b"").split(b"\n")
-    return len(finished), len(current)
+    return (turns.read_bytes() if turns.exists() else b"").split(b"\n")
 
 
-def _wait_for_other(*, may_be_level: bool) -> None:
-    """Wait until the other side is ahead of this one, or until seatrial says that it has ended."""
-    own = _progress(_RESULTS)
+def _wait_for_other(*, may_be_level: bool) -> bytes:
+    """Wait until the other side is ahead of this one or has ended. Return its mark in the place of our last, if any."""
+    own = _marks(_RESULTS)
+    test, turn = len(own) - 1, len(own[-1])
     while _OTHER_RESULTS and not Path(_OTHER_RESULTS).with_suffix(".ended").exists():
-        other = _progress(_OTHER_RESULTS)
-        if other > own or (may_be_level and other == own):
-            return
+        other = _marks(_OTHER_RESULTS)
+        if (len(other) - 1, len(other[-1])) >= (test, turn if may_be_level else turn + 1):
+            return other[test][turn - 1 : turn]
         sleep(_NAP_SECONDS)
+    return b""
+
+
+def _both_agree(agrees: bool) -> bool:
+    """Wait until the other side has answered the same question, and return whether both said yes."""
+    _mark(b"y" if agrees else b"n")
+    return _wait_for_other(may_be_level=True) == b"y" and agrees
+
+
+@contextmanager
+def _on_first_cpu() -> Iterator[None]:
+    """Keep this thread on the CPU on which both sides are timed, where the system allows that."""
+    with ExitStack() as stack:
+        if sys.platform == "linux":
+            with suppress(OSError):
+                allowed = os.sched_getaffinity(0)
+                os.sched_setaffinity(0, {min(allowed)})
+                stack.callback(os.sched_setaffinity, 0, allowed)
+        yield
 
 
 def _next_turn() -> None:
     """Yield to the other side, and then move to the CPU on which both are timed, without staying pinned to it."""
-    _end_turn(b".")
+    _mark(b".")
     _wait_for_other(may_be_level=_GOES_FIRST)
+    with _on_first_cpu():
+        pass
+
+
+def _waits() -> int:
+    """Return how often this thread has waited for something. Only Linux tells, so elsewhere it grows on each call."""
     if sys.platform == "linux":
-        with suppress(OSError):
-            allowed = os.sched_getaffinity(0)
-            os.sched_setaffinity(0, {min(allowed)})
-            os.sched_setaffinity(0, allowed)
+        import resource
+
+        return resource.getrusage(resource.RUSAGE_THREAD).ru_nvcsw
+    return perf_counter_ns()
 
 
-def _take_turns_between_rounds(fixture: Any, seconds: float, starts: list[int]) -> None:
-    """Make the `benchmark` fixture yield to the other side every so many seconds, and note each turn's first round.
+class _Rounds:
+    """Runs one test's rounds in turns with the other side's, and notes the round with which each turn begins.
+
+    A machine's speed changes within a long round. So where both sides only compute, on one thread, they run such a
+    round at once on one CPU, whose scheduler alternates them, and each counts its CPU time. That would hide polling, as
+    for a GPU, so the round is repeated alone unless both took about as long as they once did alone.
 
     pytest-benchmark has no hook between rounds, so this wraps the private function that times one.
     """
-    make_runner, turn_ends = fixture._make_runner, 0.0
 
-    def run_round(runner: Callable[..., Any], *arguments: Any) -> Any:
-        nonlocal turn_ends
+    def __init__(self, fixture: Any, turn_seconds: float, starts: list[int]) -> None:
+        self._fixture, self._turn_seconds, self._starts = fixture, turn_seconds, starts
+        self._turn_ends, self._only_computes = 0.0, fixture._timer is perf_counter
+        # This is the least time that one iteration has taken with a CPU to itself.
+        self._least_alone = math.inf
+        make_runner = fixture._make_runner
+        fixture._make_runner = lambda *arguments: partial(self._run, make_runner(*arguments))
+
+    def _run(self, runner: Callable[..., Any], loops: range | None) -> Any:
+        """Run one round, which is one call if `loops` is None, and return what `runner` would."""
         # There are no statistics yet while it calibrates.
-        if fixture.stats is not None and monotonic() >= turn_ends:
+        if self._fixture.stats is not None and monotonic() >= self._turn_ends:
+            self._starts.append(len(self._fixture.stats.stats.data))
+            if seconds := self._run_beside_other(runner, loops):
+                return seconds
             _next_turn()
-            starts.append(len(fixture.stats.stats.data))
-            turn_ends = monotonic() + seconds
-        return runner(*arguments)
+            self._turn_ends = monotonic() + self._turn_seconds
+        # A single call may have used up what its `setup` made, and so is never repeated.
+        if not loops:
+            return runner(loops)
+        seconds = self._watched(runner, loops)[0]
+        self._least_alone = min(self._least_alone, seconds / len(loops))
+        return seconds
 
-    fixture._make_runner = lambda *arguments: partial(run_round, make_runner(*arguments))
+    def _run_beside_other(self, runner: Callable[..., Any], loops: range | None) -> float | None:
+        """Run a round on one CPU with the other side's, and return its CPU time, or None if it has to run alone."""
+        alone = self._least_alone * len(loops or ())
+        may_share = self._only_computes and _SHORTEST_SHARED_ROUND <= alone < math.inf
+        if may_share and len(self._starts) == 1:
+            # From here on, the collector's long pauses fall into the same rounds on both sides.
+            gc.collect()
+        if not (_both_agree(may_share) and loops):
+            return None
+        with _on_first_cpu():
+            seconds = self._watched(runner, loops)[1]
+        return seconds if _both_agree(self._only_computes and seconds >= (1 - _SLACK) * alone) else None
+
+    def _watched(self, runner: Callable[..., Any], loops: range) -> tuple[float, float]:
+        """Run a round, note whether it waited or other threads worked, and return its own time and its CPU time."""
+        waits, everyones, own = _waits(), process_time(), thread_time()
+        seconds = runner(loops)
+        own, everyones = thread_time() - own, process_time() - everyones
+        self._only_computes &= _waits() == waits and everyones <= (1 + _SLACK) * own
+        return seconds, own
+
+
+def _on_roomy_stack(function: Callable[[], None]) -> None:
+    """Call the function with half a megabyte of Python's stack already mapped.
+
+    From 3.11 on, CPython maps and unmaps 16 kB whenever a call crosses the end of its stack. One more local variable
+    can move that end into a hot loop, and treble its time. A frame of just over half a megabyte gets a whole one.
+    """
+    function()
+
+
+_on_roomy_stack.__code__ = _on_roomy_stack.__code__.replace(co_stacksize=1 << 16)
 
 
 @pytest.hookimpl(hookwrapper=True)
@@ -106,7 +186,7 @@ def pytest_cmdline_main(config: Any) -> Any:
         if hasattr(config.option, "numprocesses"):
             vars(config.option).update(numprocesses=0, dist="no")
         if _OTHER_RESULTS:
-            config.option.benchmark_min_rounds = max(config.option.benchmark_min_rounds, _TURNS)
+            config.option.benchmark_min_rounds = max(config.option.benchmark_min_rounds, _FEWEST_TURNS)
     yield
 
 
@@ -124,21 +204,23 @@ def pytest_collection_modifyitems(items: list[Any]) -> None:
 def pytest_runtest_protocol() -> Any:
     """Begin each test together with the other side. Only the timed rounds have to run alone."""
     if _RESULTS and not _outcomes:
-        _end_turn(b"\n")
+        _mark(b"\n")
     if _RESULTS:
         _wait_for_other(may_be_level=True)
     yield
     if _RESULTS:
-        _end_turn(b"\n")
+        _mark(b"\n")
 
 
 @pytest.hookimpl(hookwrapper=True)
 def pytest_runtest_call(item: Any) -> Any:
     """Have the test's rounds take turns, and write down when it ran, so that a profile holds nothing else."""
+    if _RESULTS:
+        item.runtest = partial(_on_roomy_stack, item.runtest)
     if _RESULTS and _OTHER_RESULTS:
         if hasattr(fixture := item.funcargs.get("benchmark"), "_make_runner"):
-            seconds = float(item.config.option.benchmark_max_time) / _TURNS
-            _take_turns_between_rounds(fixture, seconds, _starts.setdefault(item.nodeid, []))
+            seconds = float(item.config.option.benchmark_max_time) / _MOST_TURNS
+            _Rounds(fixture, seconds, _starts.setdefault(item.nodeid, []))
         else:
             _next_turn()
     start = monotonic()

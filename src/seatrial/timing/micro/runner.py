@@ -20,6 +20,8 @@ from seatrial.workspace import StepFailed, failure_of
 
 # One process spends about this long on one case.
 _SAMPLE_SECONDS = 0.04
+# Processes that take turns spend this many times as long, since each turn is a sample and their start-up is slow.
+_LONGER_IN_TURNS = 3
 # A program that starts within so many seconds is started several times for one fresh sample.
 _QUICK_START_UP = 1.0
 # This has what each side's process gave for one entry, in the order in which they ran.
@@ -241,7 +243,7 @@ class SuiteRunner:
             len(programs) == 2 and self._takes_turns and first.framework.turn_variables and first.work.pool.is_local
         ):
             return [program.run(entries, seconds) for program in programs]
-        outcomes = first.run_in_turns(programs[1], entries, seconds)
+        outcomes = first.run_in_turns(programs[1], entries, _LONGER_IN_TURNS * seconds)
         if not any(outcome.fault for outcome in outcomes):
             return outcomes
         # Two live processes may want one port, or more memory than there is.
