@@ -75,6 +75,9 @@ def replay(step: Bench, pools: Pools, rng: random.Random) -> dict[str, Any]:
 
 if __name__ == "__main__":
     from seatrial.cli.main import main
+    from seatrial.timing.causes import trainings
 
+    # A profile never changes the verdict, and would double the time of these trials.
+    trainings.profile_worse = lambda *arguments: None
     record(Path(sys.argv.pop(1)))
     main()

@@ -14,6 +14,7 @@ import time
 
 from seatrial.host.supervisor import _posix_table as processes
 from seatrial.host.supervisor import wire
+from seatrial.host.supervisor._posix_cpu import waking_on_first_cpu
 
 assert sys.platform != "win32"
 
@@ -86,6 +87,7 @@ class Family:
             # A script without a first line of "#!" is run by sh, as a shell and ctest do.
             self.leader = _spawn("/bin/sh", ["sh", executable, *argv[1:]], env, output)
         self.stopped: list[int] = []
+        self._rows_at_pause: processes.Table = {}
         self.memory = 0
         self._statuses: dict[int, int] = {}
         # Where the supervisor cannot adopt orphans, this holds the members at the last look.
@@ -175,14 +177,16 @@ class Family:
             # A process that still runs may be in a fork, whose child is born stopped and has to be resumed too.
             is_settling = any(table[pid][processes.STATE].startswith(b"R") for pid in members)
             if not fresh and not (is_settling and time.monotonic() < self._paused_at + _STOP_SECONDS):
+                self._rows_at_pause = {pid: table[pid] for pid in members}
                 return
 
     def resume(self) -> None:
         """Continue the paused processes and the clock."""
-        # The clock starts first, since a process that wakes up may take this one's core.
-        self._started += time.monotonic() - self._paused_at
-        # Children are continued first, so that no parent sees one stopped. The group has any that the pause missed.
-        _send_signals([*self.stopped[::-1], -self.leader], signal.SIGCONT)
+        with waking_on_first_cpu(self._rows_at_pause):
+            # The clock starts first, since a process that wakes up may take this one's core.
+            self._started += time.monotonic() - self._paused_at
+            # Children are continued first, so that no parent sees one stopped. The group has any that the pause missed.
+            _send_signals([*self.stopped[::-1], -self.leader], signal.SIGCONT)
         self.stopped = []
 
     def signal_leader(self, name: str) -> None:
