@@ -7,10 +7,9 @@ from operator import add, ge, mul
 from typing import NamedTuple
 
 from seatrial.timing.logs.choices import is_bare_rate
-from seatrial.timing.logs.fields import GRAD_NORM, LOSS, STEP, STEP_TIME, Sample
+from seatrial.timing.logs.fields import GRAD_NORM, LOSS, STEP, STEP_TIME, Field, Sample
 from seatrial.timing.logs.layout import NUMBERS, Layout, parse
 from seatrial.timing.logs.line_kind import LAG, LineKind, whole
-from seatrial.timing.logs.names import Field
 from seatrial.timing.logs.numbers import UNITS
 from seatrial.timing.logs.reader import MAX_WIDTH, Reader
 from seatrial.timing.logs.times import Span
@@ -139,7 +138,7 @@ def _skip_steps(kind: LineKind, layout: Layout, numbers: dict[int, list[str]], l
 
 
 def _values(field: Field, texts: list[str]) -> list[float]:
-    """Return the values of a field from their texts, exactly as `names.read` gives them."""
+    """Return the values of a field from their texts, exactly as `read_values` gives them."""
     power, factor = UNITS[field.scale or ""]
     if "," in (joined := " ".join(texts)):
         texts = joined.replace(",", "").split()

@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from seatrial.timing.logs import names
+from seatrial.timing.logs import fields, names
 from seatrial.timing.logs.captions import Caption
 from seatrial.timing.logs.fields import LOSS, NAN_LOSS, STEP_TIME, THROUGHPUT, Sample, Source, Values, is_diverged
 from seatrial.timing.logs.layout import NULLS, parse
@@ -180,11 +180,11 @@ class ByFrame:
         if frame.style != "keras":
             bar.doubts |= layout.doubts
             if loss and numbers[loss.position] not in NULLS:
-                values, bar.fields[LOSS] = names.read([loss], numbers), loss.label
+                values, bar.fields[LOSS] = fields.read_values([loss], numbers), loss.label
             elif not loss and layout.has_diverged_term(numbers):
                 values, bar.fields[LOSS] = NAN_LOSS.copy(), "a line that reports nan"
             if (time := layout.fields.get(STEP_TIME)) and time.rank < names.VAGUE_TIME and time.scale:
-                values |= names.read([time], numbers)
+                values |= fields.read_values([time], numbers)
                 bar.fields[STEP_TIME] = time.label
             if rate and float(rate[1]):
                 values[THROUGHPUT] = parse_number(rate[1]) if rate[2] else inverse(*parse_number(rate[1]))

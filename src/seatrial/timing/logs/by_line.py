@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Sequence
 from dataclasses import replace
 
-from seatrial.timing.logs import names
+from seatrial.timing.logs import fields, names
 from seatrial.timing.logs.fields import GRAD_NORM, LOSS, NAN_LOSS, STEP, STEP_TIME, Sample, Values, is_diverged
 from seatrial.timing.logs.formats import Format
 from seatrial.timing.logs.layout import NULLS, NUMBERS, Layout, parse
@@ -164,7 +164,7 @@ class ByLine:
 
 def _values(layout: Layout, numbers: Sequence[str], line: str) -> Values:
     """Return a line's values, with a loss of nan where the line shows in another way that the loss is not finite."""
-    values = names.read(list(layout.fields.values()), numbers)
+    values = fields.read_values(list(layout.fields.values()), numbers)
     if layout.format and layout.format.no_loss and re.search(layout.format.no_loss, line):
         values.pop(LOSS, None)
         values.pop(GRAD_NORM, None)

@@ -8,9 +8,9 @@ from functools import lru_cache
 from itertools import islice, pairwise
 
 from seatrial.timing.logs import names, phrases
-from seatrial.timing.logs.fields import LOSS, STEP_TIME
+from seatrial.timing.logs.fields import LOSS, STEP_TIME, Field
 from seatrial.timing.logs.formats import FORMATS, Format
-from seatrial.timing.logs.names import TRAINING, Field, words
+from seatrial.timing.logs.names import TRAINING, words
 from seatrial.timing.logs.numbers import NUMBER, parse_number
 from seatrial.timing.logs.slots import STEP_NAME, Slot, counters_of, has_total, slots_of, training_slots
 

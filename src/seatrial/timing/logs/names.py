@@ -3,10 +3,8 @@
 import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from typing import NamedTuple
 
-from seatrial.timing.logs.fields import GRAD_NORM, LOSS, MEMORY, STEP_TIME, THROUGHPUT, Values
-from seatrial.timing.logs.numbers import inverse, parse_number
+from seatrial.timing.logs.fields import GRAD_NORM, LOSS, MEMORY, STEP_TIME, THROUGHPUT, Field
 
 # These patterns match text as `words` writes it.
 EVALUATION = re.compile(
@@ -55,27 +53,6 @@ _RATE_NAMES = {"ips": "samples/s", "tps": "tokens/s", "tgs": "tokens/s", "wps": 
 }
 # So much of these a second is not the speed of training.
 _NOT_COUNTED = rf"{_TIME_UNIT}|time|epochs?|m|km|rad|deg|rewards?|loss|[gmp]?flops?"
-
-
-class Field(NamedTuple):
-    """Says how one metric is read from the numbers of a line or a row."""
-
-    metric: str
-    position: int
-    # This is the field's name and unit as the log has them.
-    label: str
-    # Of several fields for one metric, the one with the lowest rank counts.
-    rank: int
-    # This is a key of `numbers.UNITS`, or None for a time with no unit.
-    scale: str | None = ""
-    rate_unit: str = ""
-    is_inverted: bool = False
-    # The number at this position says how many steps a time covers.
-    steps_position: int | None = None
-    # A time such as 0:01:30 or 1m 30s consists of so many numbers.
-    parts: int = 1
-
-
 # A loss of this rank has a name of its own, as a part of a sum has.
 COMPONENT = 4
 # A number of this rank, such as "mse" or a "speed" with no unit, is the metric only for lack of a better one.
@@ -150,25 +127,6 @@ def none_says(labels: Sequence[str], meaning: str) -> str:
 def is_loss(name: str) -> bool:
     """Return whether a field's name is that of a loss or of a part of one."""
     return _loss_rank(name) is not None
-
-
-def read(fields: Sequence[Field], numbers: Sequence[str]) -> Values:
-    """Return the values of these fields among the numbers of a line. A rate of 0 gives no time."""
-    values: Values = {}
-    for field in fields:
-        value = parse_number(numbers[field.position], field.scale or "")
-        for part in numbers[field.position + 1 : field.position + field.parts]:
-            rest, resolution = parse_number(part)
-            value = 60 * value[0] + rest, resolution
-        if field.steps_position is not None:
-            steps = parse_number(numbers[field.steps_position])[0]
-            value = (value[0] / steps, value[1] / steps) if steps >= 1 else (-1.0, 0.0)
-        if field.metric == LOSS or field.metric == GRAD_NORM:
-            values[field.metric] = value
-        # The first line of a run often has nan or inf where no time has been measured yet.
-        elif 0 <= value[0] < float("inf") and (value[0] or not field.is_inverted):
-            values[field.metric] = inverse(*value) if field.is_inverted else value
-    return values
 
 
 def _meanings(position: int, name: str, unit: str) -> Iterator[Field]:

@@ -11,10 +11,22 @@ from pathlib import Path
 from seatrial.host import logs
 from seatrial.timing.logs import events, names
 from seatrial.timing.logs.choices import Reading
-from seatrial.timing.logs.fields import GRAD_NORM, LOSS, SAMPLE, STEP, STEP_TIME, THROUGHPUT, Sample, Source, Values
+from seatrial.timing.logs.fields import (
+    GRAD_NORM,
+    LOSS,
+    SAMPLE,
+    STEP,
+    STEP_TIME,
+    THROUGHPUT,
+    Field,
+    Sample,
+    Source,
+    Values,
+    read_values,
+)
 from seatrial.timing.logs.layout import Layout
 from seatrial.timing.logs.line_kind import whole
-from seatrial.timing.logs.names import EVALUATION, Field, words
+from seatrial.timing.logs.names import EVALUATION, words
 from seatrial.timing.logs.numbers import NUMBER
 from seatrial.timing.logs.times import TimeCheck
 
@@ -73,7 +85,7 @@ class Table(Source):
         last = None
         for scalar in events.scalars(self._path):
             if field := by_tag.get(scalar.tag):
-                values = names.read([field], [repr(scalar.value)])
+                values = read_values([field], [repr(scalar.value)])
                 yield from self._keep({metric: (value, 0.0) for metric, (value, _) in values.items()}, scalar.step)
             if scalar.tag == clocked and (last is None or scalar.step != last.step):
                 if last and scalar.step > last.step and 0 < (seconds := scalar.wall_time - last.wall_time) < math.inf:
@@ -118,7 +130,7 @@ class Table(Source):
                 at = whole(row, step)
                 if step is not None and at is None:
                     raise ValueError(f'has "{row[step][:40]}" in line {line}, under "{header[step]}", which is no step')
-                yield from self._keep(names.read(present, row), count if at is None else at)
+                yield from self._keep(read_values(present, row), count if at is None else at)
         # pandas writes nan as an empty cell.
         if without_loss > max(1, most_without_loss) and not self.has_diverged:
             self.fields[LOSS] += f", which the last {without_loss:,} rows lack"
