@@ -67,3 +67,31 @@ def test_last_frames_with_a_rate_say_more_than_lines_without_one():
 def test_a_title_may_be_a_row_of_a_table_or_hold_several_losses(header, cells, losses):
     lines = [header, *(row + frame for row, frame in zip(cells, frames("1 2"), strict=True))]
     assert (read(lines), read(lines, "throughput")) == (losses, "1=5 2=5")
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        " 20%|██  | {count}/4.00k [00:01<00:02, 5.00it/s, loss={loss}]",
+        "{count}it [00:01, 5.00it/s, loss={loss}]",
+        "INFO train {count}it/4.00kit rate:5.0it/s loss={loss}",
+        "INFO train {count}step/4.00kstep loss={loss}",
+    ],
+)
+def test_a_scaled_counter_counts_on_where_its_form_changes(template):
+    counts = ["7.00", "70.0", "700", "1.25k", "2.50k"]
+    lines = [template.format(count=count, loss=9 - n) for n, count in enumerate(counts)]
+    assert read(lines) == "7=9 70=8 700=7 1250=6 2500=5"
+
+
+@pytest.mark.parametrize(("rate", "expected"), [("1.50kit/s", "1500"), ("2.00ktok/s", "2000"), ("4.00s/it", "0.25")])
+def test_a_bar_may_scale_its_rate(rate, expected):
+    lines = [f" 20%|██  | {n}.00k/4.00k [00:01<00:02, {rate}, loss=9]" for n in (1, 2)]
+    assert read(lines, "throughput") == f"1000={expected} 2000={expected}"
+
+
+@pytest.mark.parametrize("frame", ["100%|##|{0}/{0}[00:03<00:00,{1}it/s]", "100%|##| {0}/{0} [00:03<00:00, {1}it/s]"])
+def test_an_untitled_bar_of_another_length_gives_no_step_time(frame):
+    epoch = [frame.format(300, "100.00"), frame.format(20, "400.00")]
+    lines = [line for loss in (9, 8, 7) for line in (*epoch, f"loss: {loss}.5")]
+    assert (read(lines), read(lines, "step-time")) == ("1=9.5 2=8.5 3=7.5", "")

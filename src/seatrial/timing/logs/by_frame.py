@@ -8,13 +8,14 @@ from seatrial.timing.logs import fields, names
 from seatrial.timing.logs.captions import Caption
 from seatrial.timing.logs.fields import LOSS, NAN_LOSS, STEP_TIME, THROUGHPUT, Sample, Source, Values, is_diverged
 from seatrial.timing.logs.layout import NULLS, parse
-from seatrial.timing.logs.numbers import inverse, parse_number
+from seatrial.timing.logs.numbers import SCALED_COUNT, inverse, parse_count, parse_number
 
 _COUNT = r"(?<![\d./])(?P<count>\d{1,12})"
+_TQDM_COUNT = rf"(?:{SCALED_COUNT}|\d{{1,12}})"
 _FRAMES = {
     "tqdm": re.compile(
-        rf"{_COUNT}(?:/(?P<total>\d{{1,12}})|/\?| ?[a-z]{{2,10}}) \[[\d:]+(?:<[\d:?]+)?"
-        r"(?P<rest>(?:, [^\[\]]*+(?:\[[^\[\]]*+\][^\[\]]*+)*+)?)\]"
+        rf"(?<![\d./])(?=\d)(?P<count>{_TQDM_COUNT})(?:/(?P<total>{_TQDM_COUNT})|/\?| ?[a-z]{{2,10}}(?= )) ?\[[\d:]+(?:<[\d:?]+)?"
+        r"(?P<rest>(?:,[^\[\]]*+(?:\[[^\[\]]*+\][^\[\]]*+)*+)?)\]"
     ),
     "keras": re.compile(rf"^ *{_COUNT}/(?P<total>\d{{1,12}}|Unknown) (?:━+ \d|\[[=>.]+\] -|- \d+s)(?P<rest>.*)"),
     "rich": re.compile(
@@ -22,8 +23,8 @@ _FRAMES = {
         r"|(?P<percent>\d{1,3})%)(?P<rest>.*)"
     ),
 }
-_UNIT = r"(it|batch|step|iter|epoch|update|sample|img|image)[a-z]{0,5}"
-_RATE = re.compile(rf"(?<![\d.])(\d+\.?\d*) ?(?:{_UNIT}/s|s/{_UNIT})\b")
+_UNIT = r"(it|batch|step|iter|epoch|update|sample|img|image|tok)[a-z]{0,5}"
+_RATE = re.compile(rf"(?<![\d.])(\d+\.?\d*) ?(?:([kM]?){_UNIT}/s|s/{_UNIT})\b")
 _OTHER_RATE = re.compile(r"[\d?] ?(?:[kMG]?i?B|examples?|files?|rows?|docs?|shards?|ba)/s|\d [kMG]B\b")
 _CHORE = re.compile(r"load|fetch|generat|tokeni|process|prepar|extract|scan|cach|sav|writ|read|convert|split|map|filt")
 _TRAINING = re.compile(r"train|epoch|step|iter|batch|tun(?:e|ing)|\bfit|optimi")
@@ -54,8 +55,8 @@ def frame_of(line: str) -> Frame | None:
         if match := pattern.search(line):
             title = re.split(r"\d*%\||\|(?= *\| *$)", line[: match.start()], maxsplit=1)[0]
             done, total = (match["count"], match["total"]) if match["count"] else (match["percent"], "100")
-            total = total if total and total.isdigit() else "0"
-            return Frame(style, title, int(done), int(total), match["rest"], line[match.end() :])
+            total = total if total and total[0].isdigit() else "0"
+            return Frame(style, title, parse_count(done), parse_count(total), match["rest"], line[match.end() :])
     return None
 
 
@@ -187,8 +188,8 @@ class ByFrame:
                 values |= fields.read_values([time], numbers)
                 bar.fields[STEP_TIME] = time.label
             if rate and float(rate[1]):
-                values[THROUGHPUT] = parse_number(rate[1]) if rate[2] else inverse(*parse_number(rate[1]))
-                bar.unit, bar.fields[THROUGHPUT] = f"{rate[2] or rate[3]}/s", "the bar's rate"
+                values[THROUGHPUT] = parse_number(rate[1], rate[2]) if rate[3] else inverse(*parse_number(rate[1]))
+                bar.unit, bar.fields[THROUGHPUT] = f"{rate[3] or rate[4]}/s", "the bar's rate"
         return bar.feed(frame, values, last_count == self._last_count)
 
     def finish(self) -> list[Sample]:

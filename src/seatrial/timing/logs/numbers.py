@@ -9,6 +9,8 @@ NUMBER = (
     rf"[-+]?(?>{_NOT_FINITE}|(?:[1-9]\d{{0,2}}(?:,\d{{3}})+(?!\d)|\d+)(?:\.\d*)?(?:[eE][-+]?\d{{1,3}})?"
     r"|\.\d+(?:[eE][-+]?\d{1,3})?)"
 )
+# With `unit_scale`, tqdm prints a count with three digits, as 7.00, 70.0, 700 and 7.00k.
+SCALED_COUNT = r"(?:(?:\d\.\d\d|\d\d\.\d|\d{3})[kMG]|\d\.00|\d\d\.0|\d{3})"
 UNIT = re.compile(
     r" ?(?:(?:[kKM] ?)?(?:(?:train(?:ing)?|src|tgt) )?(?:[a-z]+-)?[A-Za-z]*(?:/| per )(?:s|sec|second)(?:/\w+)?"
     r"|(?:[mµu]?s|m?secs?|(?:milli)?seconds?)"
@@ -47,6 +49,11 @@ def parse_number(text: str, unit: str = "") -> tuple[float, float]:
     value = float(f"{digits}e{power}" if power else digits)
     resolution = 10.0 ** min(power - len(digits.partition(".")[2]), 308)
     return value * factor, resolution * factor
+
+
+def parse_count(text: str) -> int:
+    """Return the count that plain digits or a SCALED_COUNT stand for."""
+    return round(float(text.replace("k", "e3").replace("M", "e6").replace("G", "e9")))
 
 
 def inverse(value: float, resolution: float) -> tuple[float, float]:

@@ -2,7 +2,7 @@
 
 import re
 
-from seatrial.timing.logs.numbers import UNIT
+from seatrial.timing.logs.numbers import SCALED_COUNT, UNIT, parse_count
 
 _WRAPPER = re.compile(
     r"(?:tf\.)?(?:[Tt]ensor|(?:Device)?[Aa]rray|np\.float\d+)\("
@@ -24,6 +24,7 @@ _GROUP = re.compile(r"(?i)\b(loss|tim(?:e|ing|er))(?:e?s)?['\"]? ?[:=] ?\{([^{}]
 _SPREAD = re.compile(r" ?(?:±|\+/-) ?\d[\d.]*(?:e-?\d+)?")
 # In "epoch 1,100/500", the comma separates two counters.
 _EPOCH_COMMA = re.compile(r"(poch[:= ]*\d+,)(?=\d+/)")
+_SCALED_PAIR = re.compile(rf"(?<![\w.])({SCALED_COUNT})(it|step|batch)/({SCALED_COUNT})\2\b")
 _GROUPED_DIGITS = re.compile(r"(?<![\w.-])\d{1,3}(?:_\d{3})+(?![\w.])")
 # These patterns match a line's shape, in which `#` stands for each number. Every `#` has to stay, in its order.
 _REWRITES = tuple(
@@ -102,6 +103,8 @@ def plain_line(line: str) -> str:
         line = _GROUP.sub(lambda group: re.sub(r"(?<=\w)(?=['\"]?:)", f"_{group[1]}", group[2]), line)
     if "_" in line:
         line = _GROUPED_DIGITS.sub(lambda number: number[0].replace("_", ""), line)
+    if "it/" in line or "step/" in line or "batch/" in line:
+        line = _SCALED_PAIR.sub(lambda pair: f"{parse_count(pair[1])}/{parse_count(pair[3])}", line)
     line = _EPOCH_COMMA.sub(r"\1 ", line) if "poch" in line else line
     if "±" in line or "+/-" in line:
         line = _SPREAD.sub("", line)
