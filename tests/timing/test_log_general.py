@@ -616,3 +616,25 @@ def test_a_sample_has_the_number_that_its_log_counts(template, counter, steps):
     reader = Reader()
     samples = [*(sample for line in log(template) for sample in reader.feed(line)), *reader.finish()]
     assert (reader.origin.counter, [one.step for one in samples if one.metric == "loss"]) == (counter, list(steps))
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        "step {n} gpt_loss={loss} loss_mean=99",
+        "step {n} avg_loss=99 lm_loss={loss}",
+        "step {n} lm_loss=99 aux_loss=0.5 avg_loss={loss}",
+        "step {n} lm_loss=99 kl=0.5 avg_loss={loss}",
+        "step {n} kl_loss=0.5 avg_loss={loss}",
+        "step {n} [('loss_a', 0.5), ('loss', {loss}), ('acc', 0.9)]",
+    ],
+)
+def test_a_mean_is_read_only_where_it_may_be_the_total(template):
+    assert read(log(template))[0] == {"loss": LOSSES}
+
+
+@pytest.mark.parametrize("template", ["step {n} loss {loss} total_loss 99", "step {n} total_loss 99 loss {loss}"])
+def test_a_total_that_may_be_a_running_sum_is_named_as_not_read(template):
+    series, reader = read(log(template))
+    assert series == {"loss": LOSSES}
+    assert reader.origin.doubts["total_loss"] == 'it may be a running sum, so "loss" is taken as the loss'

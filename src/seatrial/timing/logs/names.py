@@ -53,6 +53,8 @@ _RATE_NAMES = {"ips": "samples/s", "tps": "tokens/s", "tgs": "tokens/s", "wps": 
 }
 # So much of these a second is not the speed of training.
 _NOT_COUNTED = rf"{_TIME_UNIT}|time|epochs?|m|km|rad|deg|rewards?|loss|[gmp]?flops?"
+# These are the ranks of "loss", "total loss", "mean loss" and "lm loss".
+_PLAIN, _TOTAL, _AVERAGED, _MAIN = range(4)
 # A loss of this rank has a name of its own, as a part of a sum has.
 COMPONENT = 4
 # A number of this rank, such as "mse" or a "speed" with no unit, is the metric only for lack of a better one.
@@ -95,16 +97,23 @@ def choose(fields: Sequence[tuple[int, str, str]]) -> tuple[dict[str, Field], di
     found.sort(key=lambda one: (one.rate_unit != "tokens/s", _qualifiers(one)))
     found.sort(key=lambda one: one.rank >= VAGUE_TIME and bool(re.search(_MEAN, one.label.lower())))
     found.sort(key=lambda one: (one.parts, one.rank))
+    losses = {field.rank: field for field in reversed(found) if field.metric == LOSS}
+    terms = [name for _, name, _ in fields if is_term(name)]
     # Beside other terms and their total, a plain "loss" is one more term.
-    if {1, COMPONENT} <= {field.rank for field in found if field.metric == LOSS}:
-        found = [field for field in found if field.metric != LOSS or field.rank]
+    if {_PLAIN, _TOTAL, COMPONENT} <= losses.keys():
+        found = [field for field in found if field.metric != LOSS or field.rank != _PLAIN]
+    # With no other term beside it, a mean can only be that of the main loss, and lags behind it.
+    elif losses.keys() == {_AVERAGED, _MAIN} and not terms:
+        found = [field for field in found if field.metric != LOSS or field.rank == _MAIN]
     chosen: dict[str, Field] = {}
     doubts: dict[str, str] = {}
+    if {_PLAIN, _TOTAL} <= losses.keys() and COMPONENT not in losses:
+        doubts[losses[_TOTAL].label] = f'it may be a running sum, so "{losses[_PLAIN].label}" is taken as the loss'
     for field in found:
         chosen.setdefault(field.metric, field)
     for metric, rank in (LOSS, COMPONENT), (LOSS, LAST_RESORT), (STEP_TIME, UNNAMED_TIME), (STEP_TIME, OTHER_TIME):
         rivals = [field.label for field in found if field.metric == metric and field.rank == rank]
-        rivals += [name for _, name, _ in fields if metric == LOSS and re.fullmatch(_TERM, words(name))]
+        rivals += terms if metric == LOSS else []
         if len(rivals) > 1 and metric in chosen and chosen[metric].rank == rank:
             del chosen[metric]
             doubts[metric] = none_says(rivals, "total" if metric == LOSS else "time of a step")
@@ -127,6 +136,11 @@ def none_says(labels: Sequence[str], meaning: str) -> str:
 def is_loss(name: str) -> bool:
     """Return whether a field's name is that of a loss or of a part of one."""
     return _loss_rank(name) is not None
+
+
+def is_term(name: str) -> bool:
+    """Return whether a field's name is that of a part of a loss, though it lacks the word."""
+    return re.fullmatch(_TERM, words(name)) is not None
 
 
 def _meanings(position: int, name: str, unit: str) -> Iterator[Field]:
@@ -165,7 +179,7 @@ def _loss_rank(name: str) -> int | None:
         text = re.sub(rf"^(?:(?:train(?:ing)?|current(?: batch)?|{_MEAN}) )*", "", words(name))
         # As two words, "total cost" is more often a time.
         if re.fullmatch(r"(?i)total_?(?:cost|nll)", name):
-            return COMPONENT - 1
+            return _MAIN
         if re.fullmatch(r"nll|cost|xent|ce|cross ?entropy", text):
             return COMPONENT
         return LAST_RESORT if re.fullmatch(r"objective|objf|r?mse|mae|bce|bpd|bits? (?:per )?dim", text) else None
@@ -176,7 +190,12 @@ def _loss_rank(name: str) -> int | None:
         return None
     neutral = r"loss(?:es)?|train(?:ing)?|trn|tr|step|batch|iter|minibatch|cur(?:rent)?|reduced|info|per|the|with"
     rest = re.sub(rf"\b(?:{neutral}|metrics?|global|(?<=loss )value)\b", "", text).strip()
-    ranks = ("", r"total|tot|all|overall|sum|full|combined|objective", rf"(?:{_MEAN}|epoch|final|total| )+", r"lm|main")
+    ranks = (
+        "",
+        r"total|tot|all|overall|sum|full|combined|objective",
+        rf"(?:{_MEAN}|epoch|final|total| )+",
+        r"l?lm|gpt|main",
+    )
     return next((rank for rank, pattern in enumerate(ranks) if re.fullmatch(pattern, rest)), COMPONENT)
 
 
