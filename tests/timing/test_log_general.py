@@ -638,3 +638,34 @@ def test_a_total_that_may_be_a_running_sum_is_named_as_not_read(template):
     series, reader = read(log(template))
     assert series == {"loss": LOSSES}
     assert reader.origin.doubts["total_loss"] == 'it may be a running sum, so "loss" is taken as the loss'
+
+
+@pytest.mark.parametrize("heading", ["Sampling...", "Generating a few samples:", "INFO sampling"])
+@pytest.mark.parametrize(
+    ("after", "expected"),
+    [
+        ("64 tokens, 900.5 tok/s", {}),
+        ("31.5 it/s", {}),
+        ("took {s} s", {}),
+        ("step time {s} s", {"step-time": SECONDS}),
+    ],
+)
+def test_the_speed_under_a_heading_of_sampling_is_not_that_of_training(heading, after, expected):
+    assert read(log(f"step {{n}} loss {{loss}}\n{heading}\n{after}"))[0] == {"loss": LOSSES} | expected
+
+
+@pytest.mark.parametrize("template", ["Generating...\n900 tok/s", "Sampling...\nstep {n} loss {loss}\n900 tok/s"])
+def test_sampling_hides_no_rate_without_a_loss_or_after_the_next_one(template):
+    assert read(log(template))[0]["throughput"] == [900] * 12
+
+
+@pytest.mark.parametrize(
+    "template",
+    ["iter {n} loss {loss} batch 32", "iter {n} | loss {loss} | Steps 20", "iter 1 loss {loss} batch {n}/50"],
+)
+def test_a_size_after_the_loss_counts_no_steps(template):
+    assert marks(log(template)) == list(range(1, 13))
+
+
+def test_a_counter_that_never_moves_is_reported():
+    assert "all 12 name the same step" in read(log("Steps 20 | loss {loss}"))[1].origin.doubts["later lines"]

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from seatrial.timing.logs import fields, names
+from seatrial.timing.logs.choices import is_plain
 from seatrial.timing.logs.fields import GRAD_NORM, LOSS, NAN_LOSS, STEP, STEP_TIME, Sample, Values, is_diverged
 from seatrial.timing.logs.formats import Format
 from seatrial.timing.logs.layout import NULLS, NUMBERS, Layout, parse
@@ -14,6 +15,7 @@ from seatrial.timing.logs.line_kind import LineKind, whole
 from seatrial.timing.logs.ranks import Echoes
 
 _MAX_KINDS = 32
+_SAMPLING = re.compile(r"(?i)\b(?:sampling|generating)(?:[a-z ]{0,40}(?:\.\.\.|…|:))?\s*$")
 
 
 class ByLine:
@@ -30,6 +32,8 @@ class ByLine:
         self._follows_evaluation = False
         # The lines are indented under a heading such as "Validation:".
         self._is_in_evaluation = False
+        # A line such as "Sampling..." has come since the last one of training.
+        self._is_sampling = False
         # A line has given a time since the last one with a loss, or together with that loss.
         self._has_time = False
         # This is the last kind of line that counted a step or an epoch and had no loss.
@@ -57,9 +61,17 @@ class ByLine:
             self._losses_under_heading = 0
         elif layout.losses and self._losses_under_heading is not None:
             self._losses_under_heading += 1
+        self._is_sampling &= not (layout.losses or layout.counters or layout.says_training)
+        if not layout.fields and not layout.losses and _SAMPLING.search(line):
+            self._is_sampling = any(kind.layout.losses for kind in self.kinds.values())
         if was_skipping or self._is_in_evaluation or not layout.key:
             return []
         values = _values(layout, numbers, line)
+        # Under such a heading, only a time that is named as a step's or an epoch's belongs to training.
+        if self._is_sampling:
+            values.pop(fields.THROUGHPUT, None)
+            if STEP_TIME in values and not (layout.has_epoch_time or is_plain(layout.fields[STEP_TIME])):
+                del values[STEP_TIME]
         if layout.says_diverged:
             self.has_diverged = True
             return []

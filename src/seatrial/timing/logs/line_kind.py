@@ -140,6 +140,8 @@ class LineKind(Source):
             samples += [sample for reading in self._choice.choose(metric) for sample in self._take(reading)]
             samples += self._times(self.time.decide()) if self.time else []
         self.doubts |= self._choice.doubts
+        if self.lines == 1 and self.ranks.ranks > 1 and self.layout.rank is None:
+            self.doubts["later lines"] = f"all {self.ranks.ranks:,} name the same step, so they are taken as its ranks"
         if self._without_loss > max(1, self._most_without_loss) and not self.has_diverged:
             self.fields[LOSS] = f"{self.layout.fields[LOSS].label}, which the last {self._without_loss:,} lines lack"
             samples += self.samples(NAN_LOSS, self.steps_done)

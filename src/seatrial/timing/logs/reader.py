@@ -20,7 +20,7 @@ _MANY = 10
 # A line without any of these says nothing about training.
 _TELLING = re.compile(
     r"loss|step|it(?:er|r|\b)|ep(?:och|\b)|batch|update|time|/s|ms\b|\ds\b|sec|mem|train|val|test|predict|nll|cost|xent"
-    r"|ps\b|s/|entropy|\bce\b|throughput|━|\d/\d|\[\d+\]"
+    r"|ps\b|s/|entropy|\bce\b|throughput|sampling|generating|━|\d/\d|\[\d+\]"
 )
 _EVALUATION_HEADING = re.compile(rf"{EVALUATION.pattern}(?: (?:on|at|the|set|model|(?:epoch|step) 0))*$")
 

@@ -126,5 +126,9 @@ def counters_of(
         end = shape.count("#", 0, bare.end())
         unnamed = list(every[end - (bare[1] or bare[2]).count("#") : end])
     counters = steps or unnamed
-    best = next((slot for slot in steps if "global" in slot.name.lower()), counters[-1] if counters else None)
+    # After the loss, a "batch 32" or "steps 20" with no total is more likely a size than an earlier counter is.
+    loss_at = next((slot.position for slot in every if names.is_loss(slot.name)), len(every))
+    sizes = [one for one in counters[1:] if one.position > loss_at and words(one.name) in ("batch", "steps")]
+    likely = [one for one in counters if one not in sizes or has_total(one, every)]
+    best = next((slot for slot in steps if "global" in slot.name.lower()), likely[-1] if likely else None)
     return epoch, best, [slot for slot in (epoch, *(one for one in counters if one is not best), best) if slot]
