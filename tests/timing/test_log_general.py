@@ -669,3 +669,42 @@ def test_a_size_after_the_loss_counts_no_steps(template):
 
 def test_a_counter_that_never_moves_is_reported():
     assert "all 12 name the same step" in read(log("Steps 20 | loss {loss}"))[1].origin.doubts["later lines"]
+
+
+@pytest.mark.parametrize(
+    ("template", "terms"),
+    [
+        ("step {n} box_loss {loss} cls_loss 0.25 dfl_loss 0.25", "box_loss, cls_loss, dfl_loss"),
+        ("step {n} loss_ce={loss} loss_dice=0.5 val_loss_ce=99", "loss_ce, loss_dice"),
+        ('{{"step": {n}, "box_loss": {loss}, "cls_loss": 0.5, "mask_loss": null}}', "box_loss, cls_loss, mask_loss"),
+        (" 5%|█ | {n}/99 [00:01<00:02, 5.00it/s, box_loss={loss}, obj_loss=0.5]", "box_loss, obj_loss"),
+    ],
+)
+def test_supervised_terms_with_no_total_are_added_up(template, terms):
+    series, reader = read(log(template))
+    assert series["loss"] == [loss + 0.5 for loss in LOSSES]
+    assert reader.origin.fields["loss"] == f"the sum of {terms}"
+
+
+@pytest.mark.parametrize(
+    ("template", "expected"),
+    [
+        ("step {n} d_loss {loss} g_loss 0.5", None),
+        ("step {n} value_loss {loss} policy_loss -0.5", None),
+        ("step {n} l1_loss {loss} mse_loss 0.5 adv 0.5", None),
+        ("step {n} box_loss {loss} cls_loss 0.5 box_loss 0.5", None),
+        ("step {n} box_loss 99 cls_loss 0.5\nstep {n} loss {loss}", LOSSES),
+    ],
+)
+def test_no_sum_is_read_beside_a_total_or_of_terms_that_may_rise(template, expected):
+    assert read(log(template))[0].get("loss") == expected
+
+
+def test_a_term_that_joins_later_is_no_sign_of_divergence():
+    lines = [*log("step {n} box_loss {loss} cls_loss 0"), *log("step {step}0 box_loss 1 cls_loss 1 new_loss 1")]
+    assert read(lines)[0]["loss"] == LOSSES
+
+
+def test_a_long_log_gives_the_sum_in_every_line():
+    block = "".join(f"step {n} box_loss 1.5 cls_loss 0.25\n" for n in range(1, 201))
+    assert [one.value for one in read_block(Reader(), block) if one.metric == "loss"] == [1.75] * 200

@@ -66,7 +66,7 @@ def _learn(line: str) -> tuple[Layout, re.Pattern[str], list[int]] | None:
     layout, numbers = parse(line)
     texts = NUMBERS.split(line)[::2]
     is_special = whole(numbers, layout.nans) or (layout.format and layout.format.sums_time)
-    is_special = is_special or any(field.steps_position is not None for field in layout.fields.values())
+    is_special = is_special or any(one.steps_position is not None or one.other_terms for one in layout.fields.values())
     if not layout.fields or len(texts) != len(numbers) + 1 or is_special:
         return None
     fields = {field.position: field for field in layout.fields.values()}

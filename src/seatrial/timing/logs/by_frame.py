@@ -7,8 +7,8 @@ from typing import NamedTuple
 from seatrial.timing.logs import fields, names
 from seatrial.timing.logs.captions import Caption
 from seatrial.timing.logs.fields import LOSS, NAN_LOSS, STEP_TIME, THROUGHPUT, Sample, Source, Values, is_diverged
-from seatrial.timing.logs.layout import NULLS, parse
-from seatrial.timing.logs.numbers import SCALED_COUNT, inverse, parse_count, parse_number
+from seatrial.timing.logs.layout import parse
+from seatrial.timing.logs.numbers import NULLS, SCALED_COUNT, inverse, parse_count, parse_number
 
 _COUNT = r"(?<![\d./])(?P<count>\d{1,12})"
 _TQDM_COUNT = rf"(?:{SCALED_COUNT}|\d{{1,12}})"

@@ -10,8 +10,9 @@ from seatrial.timing.logs import fields, names
 from seatrial.timing.logs.choices import is_plain
 from seatrial.timing.logs.fields import GRAD_NORM, LOSS, NAN_LOSS, STEP, STEP_TIME, Sample, Values, is_diverged
 from seatrial.timing.logs.formats import Format
-from seatrial.timing.logs.layout import NULLS, NUMBERS, Layout, parse
+from seatrial.timing.logs.layout import NUMBERS, Layout, parse
 from seatrial.timing.logs.line_kind import LineKind, whole
+from seatrial.timing.logs.numbers import NULLS
 from seatrial.timing.logs.ranks import Echoes
 
 _MAX_KINDS = 32
@@ -98,6 +99,7 @@ class ByLine:
             kind
             for kind, loss in losses.items()
             if loss.rank == names.COMPONENT
+            and not loss.other_terms
             and any(labels[one] != loss.label and one.lines >= max(2, 0.8 * kind.lines - 1) for one in labels)
         ]
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
-from seatrial.timing.logs.numbers import inverse, parse_number
+from seatrial.timing.logs.numbers import NULLS, inverse, parse_number
 
 LOSS, STEP_TIME, THROUGHPUT, GRAD_NORM, MEMORY = "loss", "step-time", "throughput", "grad-norm", "device-memory"
 # A sample of this name is no metric. It marks that training has reached its step.
@@ -34,6 +34,8 @@ class Field(NamedTuple):
     steps_position: int | None = None
     # A time such as 0:01:30 or 1m 30s consists of so many numbers.
     parts: int = 1
+    # The numbers at these positions are added to a loss.
+    other_terms: tuple[int, ...] = ()
 
 
 class Sample(NamedTuple):
@@ -102,6 +104,8 @@ def read_values(fields: Sequence[Field], numbers: Sequence[str]) -> Values:
         for part in numbers[field.position + 1 : field.position + field.parts]:
             rest, resolution = parse_number(part)
             value = 60 * value[0] + rest, resolution
+        for term, resolution in (parse_number(numbers[at]) for at in field.other_terms if numbers[at] not in NULLS):
+            value = value[0] + term, value[1] + resolution
         if field.steps_position is not None:
             steps = parse_number(numbers[field.steps_position])[0]
             value = (value[0] / steps, value[1] / steps) if steps >= 1 else (-1.0, 0.0)

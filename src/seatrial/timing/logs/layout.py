@@ -11,11 +11,11 @@ from seatrial.timing.logs import names, phrases
 from seatrial.timing.logs.fields import LOSS, STEP_TIME, Field
 from seatrial.timing.logs.formats import FORMATS, Format
 from seatrial.timing.logs.names import TRAINING, words
-from seatrial.timing.logs.numbers import NUMBER, parse_number
+from seatrial.timing.logs.numbers import NULLS, NUMBER, parse_number
 from seatrial.timing.logs.slots import STEP_NAME, Slot, counters_of, has_total, slots_of, training_slots
+from seatrial.timing.logs.sums import sum_of_terms
 
 _MAX_NUMBERS = 120
-NULLS = ("null", "None")
 NUMBERS = re.compile(
     rf"(?=[-+.\dnNiI∞])(?:(?<![\w.])|(?<=\.\.)|(?:(?<=[Ss]tep)|(?<=poch)|(?<=[Ii]ter))(?!-)|(?<=\dT)"
     r"|(?<=[Ll]oss)(?=\d+\.\d))"
@@ -138,6 +138,9 @@ def _layout(shape: str) -> Layout:
     for long in _LONG_TIME.finditer(shape):
         units[shape.count("#", 0, long.start())] = names.LONG_UNITS[long[0].count("#")]
     fields, doubts = names.choose([(at, name, units[at]) for at, name, *_ in training if at in units])
+    if LOSS in doubts and (total := sum_of_terms(training)):
+        fields[LOSS] = total
+        del doubts[LOSS]
     many = _time_of_many(shape, training)
     named_time = fields.get(STEP_TIME)
     if many and (not named_time or named_time.rank >= names.VAGUE_TIME or named_time.position == many.position):
@@ -171,7 +174,7 @@ def _layout(shape: str) -> Layout:
     totals = tuple(at for name, at in by_name.items() if _TOTAL_TIME.search(name))
     # Lines with neither a counter nor a loss are told apart by their fields.
     subject = [fields[LOSS]] if LOSS in fields else [] if losses or counters else fields.values()
-    labels = words(" ".join(one.label for one in subject))
+    labels = words(" ".join(one.label for one in subject if not one.other_terms))
     # A line that shows how far its epoch has come is no summary of that epoch.
     share = "share " if not step and re.search(r"[(\[]#%", shape) else ""
     return Layout(

@@ -9,6 +9,7 @@ NUMBER = (
     rf"[-+]?(?>{_NOT_FINITE}|(?:[1-9]\d{{0,2}}(?:,\d{{3}})+(?!\d)|\d+)(?:\.\d*)?(?:[eE][-+]?\d{{1,3}})?"
     r"|\.\d+(?:[eE][-+]?\d{1,3})?)"
 )
+NULLS = ("null", "None")
 # With `unit_scale`, tqdm prints a count with three digits, as 7.00, 70.0, 700 and 7.00k.
 SCALED_COUNT = r"(?:(?:\d\.\d\d|\d\d\.\d|\d{3})[kMG]|\d\.00|\d\d\.0|\d{3})"
 UNIT = re.compile(

@@ -10,6 +10,7 @@ from seatrial.timing.logs.fields import LOSS, NAN_LOSS, SAMPLE, Origin, Sample, 
 from seatrial.timing.logs.headers import Header
 from seatrial.timing.logs.line_kind import LineKind
 from seatrial.timing.logs.names import COMPONENT, EVALUATION, TRAINING, none_says, words
+from seatrial.timing.logs.sums import SUM_OF
 
 __all__ = ["Reader", "Sample"]
 
@@ -149,7 +150,7 @@ def _is_credible(source: Source) -> bool:
 def _merit(source: Source) -> tuple[int, ...]:
     """Return how good a source is. Lines come before bars, whose samples fall on other steps in each run.
 
-    But a few lines, such as one for each epoch, say less than a bar with many samples.
+    But a few lines, such as one for each epoch, say less than a bar with many samples. A printed loss beats a sum.
     """
     repeats = source.lines if isinstance(source, LineKind) else max(source.counts.values())
     loss = source.layout.fields.get(LOSS) if isinstance(source, LineKind) else None
@@ -157,6 +158,7 @@ def _merit(source: Source) -> tuple[int, ...]:
     return (
         LOSS in source.counts,
         repeats > 1,
+        not source.fields.get(LOSS, "").startswith(SUM_OF),
         repeats >= _MANY,
         not isinstance(source, Bar) or source.is_always_full,
         repeats,
