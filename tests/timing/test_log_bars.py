@@ -84,6 +84,11 @@ def test_a_scaled_counter_counts_on_where_its_form_changes(template):
     assert read(lines) == "7=9 70=8 700=7 1250=6 2500=5"
 
 
+def test_a_count_may_be_a_whole_float():
+    lines = [f" 20%|██  | {10**n}.0/500 [00:01<00:02, 5.00it/s, loss={9 - n}]" for n in range(3)]
+    assert read(lines) == "1=9 10=8 100=7"
+
+
 @pytest.mark.parametrize(("rate", "expected"), [("1.50kit/s", "1500"), ("2.00ktok/s", "2000"), ("4.00s/it", "0.25")])
 def test_a_bar_may_scale_its_rate(rate, expected):
     lines = [f" 20%|██  | {n}.00k/4.00k [00:01<00:02, {rate}, loss=9]" for n in (1, 2)]

@@ -329,7 +329,7 @@ def test_a_time_may_turn_into_a_rate_from_line_to_line():
         "train_loss: 99.5→{loss}",
         "[D] loss: {loss} [G] loss: 0.5",
         "D loss: {loss}\nstep {n} G loss: 0.5",
-        "box_loss {loss} class_loss 0.5\nepoch 1 box_loss 99.5",
+        "gen_loss {loss} disc_loss 0.5\nepoch 1 gen_loss 99.5",
     ],
 )
 def test_a_term_beside_other_terms_is_not_the_loss(fields):
@@ -708,3 +708,9 @@ def test_a_term_that_joins_later_is_no_sign_of_divergence():
 def test_a_long_log_gives_the_sum_in_every_line():
     block = "".join(f"step {n} box_loss 1.5 cls_loss 0.25\n" for n in range(1, 201))
     assert [one.value for one in read_block(Reader(), block) if one.metric == "loss"] == [1.75] * 200
+
+
+@pytest.mark.parametrize("terms", ["box_loss 1 cls_loss 1", "a_loss 1 b_loss 1"])
+def test_a_total_that_leaves_its_terms_for_good_is_nan(terms):
+    lines = [*log(f"step {{n}} loss {{loss}} {terms}"), *log(f"step {{step}}0 {terms}")]
+    assert read(lines)[0]["loss"] == pytest.approx([*LOSSES, math.nan], nan_ok=True)

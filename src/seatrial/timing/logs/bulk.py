@@ -7,10 +7,10 @@ from operator import add, ge, mul
 from typing import NamedTuple
 
 from seatrial.timing.logs.choices import is_bare_rate
-from seatrial.timing.logs.fields import GRAD_NORM, LOSS, STEP, STEP_TIME, Field, Sample
+from seatrial.timing.logs.fields import GRAD_NORM, LOSS, STEP, STEP_TIME, Sample
 from seatrial.timing.logs.layout import NUMBERS, Layout, parse
 from seatrial.timing.logs.line_kind import LAG, LineKind, whole
-from seatrial.timing.logs.numbers import UNITS
+from seatrial.timing.logs.numbers import UNITS, Field
 from seatrial.timing.logs.reader import MAX_WIDTH, Reader
 from seatrial.timing.logs.times import Span
 

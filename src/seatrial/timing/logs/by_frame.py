@@ -4,20 +4,18 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from seatrial.timing.logs import fields, names
+from seatrial.timing.logs import names
 from seatrial.timing.logs.captions import Caption
 from seatrial.timing.logs.fields import LOSS, NAN_LOSS, STEP_TIME, THROUGHPUT, Sample, Source, Values, is_diverged
 from seatrial.timing.logs.layout import parse
-from seatrial.timing.logs.numbers import NULLS, SCALED_COUNT, inverse, parse_count, parse_number
+from seatrial.timing.logs.numbers import COUNT, NULLS, inverse, parse_count, parse_number, read_values
 
-_COUNT = r"(?<![\d./])(?P<count>\d{1,12})"
-_TQDM_COUNT = rf"(?:{SCALED_COUNT}|\d{{1,12}})"
 _FRAMES = {
     "tqdm": re.compile(
-        rf"(?<![\d./])(?=\d)(?P<count>{_TQDM_COUNT})(?:/(?P<total>{_TQDM_COUNT})|/\?| ?[a-z]{{2,10}}(?= )) ?\[[\d:]+(?:<[\d:?]+)?"
+        rf"(?<![\d./])(?=\d)(?P<count>{COUNT})(?:/(?P<total>{COUNT})|/\?| ?[a-z]{{2,10}}(?= )) ?\[[\d:]+(?:<[\d:?]+)?"
         r"(?P<rest>(?:,[^\[\]]*+(?:\[[^\[\]]*+\][^\[\]]*+)*+)?)\]"
     ),
-    "keras": re.compile(rf"^ *{_COUNT}/(?P<total>\d{{1,12}}|Unknown) (?:━+ \d|\[[=>.]+\] -|- \d+s)(?P<rest>.*)"),
+    "keras": re.compile(r"^ *(?P<count>\d{1,9})/(?P<total>\d{1,9}|Unknown) (?:━+ \d|\[[=>.]+\] -|- \d+s)(?P<rest>.*)"),
     "rich": re.compile(
         r"(?<![━╸╺])[━╸╺]{5,}+ +(?:(?:\d+% +(?:• )?)?(?P<count>\d{1,12})/(?:(?P<total>\d{1,12})|\?|-+)"
         r"|(?P<percent>\d{1,3})%)(?P<rest>.*)"
@@ -181,11 +179,11 @@ class ByFrame:
         if frame.style != "keras":
             bar.doubts |= layout.doubts
             if loss and numbers[loss.position] not in NULLS:
-                values, bar.fields[LOSS] = fields.read_values([loss], numbers), loss.label
+                values, bar.fields[LOSS] = read_values([loss], numbers), loss.label
             elif not loss and layout.has_diverged_term(numbers):
                 values, bar.fields[LOSS] = NAN_LOSS.copy(), "a line that reports nan"
             if (time := layout.fields.get(STEP_TIME)) and time.rank < names.VAGUE_TIME and time.scale:
-                values |= fields.read_values([time], numbers)
+                values |= read_values([time], numbers)
                 bar.fields[STEP_TIME] = time.label
             if rate and float(rate[1]):
                 values[THROUGHPUT] = parse_number(rate[1], rate[2]) if rate[3] else inverse(*parse_number(rate[1]))

@@ -6,13 +6,13 @@ from collections import deque
 from collections.abc import Sequence
 from dataclasses import replace
 
-from seatrial.timing.logs import fields, names
+from seatrial.timing.logs import names
 from seatrial.timing.logs.choices import is_plain
 from seatrial.timing.logs.fields import GRAD_NORM, LOSS, NAN_LOSS, STEP, STEP_TIME, Sample, Values, is_diverged
 from seatrial.timing.logs.formats import Format
 from seatrial.timing.logs.layout import NUMBERS, Layout, parse
 from seatrial.timing.logs.line_kind import LineKind, whole
-from seatrial.timing.logs.numbers import NULLS
+from seatrial.timing.logs.numbers import NULLS, read_values
 from seatrial.timing.logs.ranks import Echoes
 
 _MAX_KINDS = 32
@@ -33,7 +33,7 @@ class ByLine:
         self._follows_evaluation = False
         # The lines are indented under a heading such as "Validation:".
         self._is_in_evaluation = False
-        # A line such as "Sampling..." has come since the last one of training.
+        # A line such as "Sampling..." has come since the last one of training, so a speed may be the sampler's.
         self._is_sampling = False
         # A line has given a time since the last one with a loss, or together with that loss.
         self._has_time = False
@@ -68,15 +68,11 @@ class ByLine:
         if was_skipping or self._is_in_evaluation or not layout.key:
             return []
         values = _values(layout, numbers, line)
-        # Under such a heading, only a time that is named as a step's or an epoch's belongs to training.
-        if self._is_sampling:
-            values.pop(fields.THROUGHPUT, None)
-            if STEP_TIME in values and not (layout.has_epoch_time or is_plain(layout.fields[STEP_TIME])):
-                del values[STEP_TIME]
         if layout.says_diverged:
             self.has_diverged = True
             return []
-        if not values and not layout.shows_progress and not layout.losses:
+        is_named_time = layout.has_epoch_time or (STEP_TIME in values and is_plain(layout.fields[STEP_TIME]))
+        if not (values or layout.shows_progress or layout.losses) or (self._is_sampling and not is_named_time):
             return []
         epoch = self.epoch if layout.epoch is None else numbers[layout.epoch]
         if self._follows_evaluation and self._belongs_to_evaluation(layout):
@@ -178,7 +174,7 @@ class ByLine:
 
 def _values(layout: Layout, numbers: Sequence[str], line: str) -> Values:
     """Return a line's values, with a loss of nan where the line shows in another way that the loss is not finite."""
-    values = fields.read_values(list(layout.fields.values()), numbers)
+    values = read_values(list(layout.fields.values()), numbers)
     if layout.format and layout.format.no_loss and re.search(layout.format.no_loss, line):
         values.pop(LOSS, None)
         values.pop(GRAD_NORM, None)

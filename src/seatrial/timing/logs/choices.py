@@ -3,10 +3,10 @@
 from itertools import pairwise
 from typing import NamedTuple
 
-from seatrial.timing.logs.fields import STEP_TIME, THROUGHPUT, Field
+from seatrial.timing.logs.fields import STEP_TIME, THROUGHPUT
 from seatrial.timing.logs.layout import Layout
 from seatrial.timing.logs.names import LAST_RESORT, VAGUE_TIME
-from seatrial.timing.logs.numbers import inverse
+from seatrial.timing.logs.numbers import Field, inverse
 
 # When one field has come so many times, any other that belongs to the same steps has come twice.
 _ENOUGH = 3

@@ -1,10 +1,8 @@
-"""Names the metrics of a training log, reads their values, and defines the types that carry them."""
+"""Names the metrics of a training log, and defines the types in which readers hand them on."""
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
-
-from seatrial.timing.logs.numbers import NULLS, inverse, parse_number
 
 LOSS, STEP_TIME, THROUGHPUT, GRAD_NORM, MEMORY = "loss", "step-time", "throughput", "grad-norm", "device-memory"
 # A sample of this name is no metric. It marks that training has reached its step.
@@ -15,27 +13,6 @@ EPOCH, SAMPLE = "epoch", "sample"
 # This maps each metric of a line to its value and its resolution.
 Values = dict[str, tuple[float, float]]
 NAN_LOSS: Values = {LOSS: (math.nan, 0.0)}
-
-
-class Field(NamedTuple):
-    """Says how one metric is read from the numbers of a line or a row."""
-
-    metric: str
-    position: int
-    # This is the field's name and unit as the log has them.
-    label: str
-    # Of several fields for one metric, the one with the lowest rank counts.
-    rank: int
-    # This is a key of `numbers.UNITS`, or None for a time with no unit.
-    scale: str | None = ""
-    rate_unit: str = ""
-    is_inverted: bool = False
-    # The number at this position says how many steps a time covers.
-    steps_position: int | None = None
-    # A time such as 0:01:30 or 1m 30s consists of so many numbers.
-    parts: int = 1
-    # The numbers at these positions are added to a loss.
-    other_terms: tuple[int, ...] = ()
 
 
 class Sample(NamedTuple):
@@ -94,27 +71,6 @@ class Source:
             return []
         self.marks, self.steps_done = self.marks + 1, steps_done
         return [Sample(self.key, STEP, 0.0, steps_done, 0.0)]
-
-
-def read_values(fields: Sequence[Field], numbers: Sequence[str]) -> Values:
-    """Return the values of these fields among the numbers of a line. A rate of 0 gives no time."""
-    values: Values = {}
-    for field in fields:
-        value = parse_number(numbers[field.position], field.scale or "")
-        for part in numbers[field.position + 1 : field.position + field.parts]:
-            rest, resolution = parse_number(part)
-            value = 60 * value[0] + rest, resolution
-        for term, resolution in (parse_number(numbers[at]) for at in field.other_terms if numbers[at] not in NULLS):
-            value = value[0] + term, value[1] + resolution
-        if field.steps_position is not None:
-            steps = parse_number(numbers[field.steps_position])[0]
-            value = (value[0] / steps, value[1] / steps) if steps >= 1 else (-1.0, 0.0)
-        if field.metric == LOSS or field.metric == GRAD_NORM:
-            values[field.metric] = value
-        # The first line of a run often has nan or inf where no time has been measured yet.
-        elif 0 <= value[0] < float("inf") and (value[0] or not field.is_inverted):
-            values[field.metric] = inverse(*value) if field.is_inverted else value
-    return values
 
 
 def why_missing(series: Collection[str], place: str) -> dict[str, str]:

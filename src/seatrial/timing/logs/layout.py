@@ -8,12 +8,11 @@ from functools import lru_cache
 from itertools import islice, pairwise
 
 from seatrial.timing.logs import names, phrases
-from seatrial.timing.logs.fields import LOSS, STEP_TIME, Field
+from seatrial.timing.logs.fields import LOSS, STEP_TIME
 from seatrial.timing.logs.formats import FORMATS, Format
 from seatrial.timing.logs.names import TRAINING, words
-from seatrial.timing.logs.numbers import NULLS, NUMBER, parse_number
-from seatrial.timing.logs.slots import STEP_NAME, Slot, counters_of, has_total, slots_of, training_slots
-from seatrial.timing.logs.sums import sum_of_terms
+from seatrial.timing.logs.numbers import NULLS, NUMBER, Field, parse_number
+from seatrial.timing.logs.slots import STEP_NAME, Slot, counters_of, has_total, slots_of, sum_of_terms, training_slots
 
 _MAX_NUMBERS = 120
 NUMBERS = re.compile(

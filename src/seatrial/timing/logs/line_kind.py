@@ -111,7 +111,8 @@ class LineKind(Source):
             self._most_without_loss, self._without_loss = max(self._most_without_loss, self._without_loss), 0
         elif is_new and LOSS in self.layout.fields and (layout.counters or self.has_had_loss):
             is_excused = layout.has_evaluation or (layout.format and layout.format.no_loss and LOSS in layout.fields)
-            self._without_loss += not (is_excused or LOSS in layout.doubts or whole(numbers, layout.skipped))
+            has_other_terms = self.layout.fields[LOSS].other_terms and layout.losses
+            self._without_loss += not (is_excused or has_other_terms or whole(numbers, layout.skipped))
         self._check_parts(self.key, layout, numbers, values)
         passed = [(values, 0)] if layout.format else self.counter_check.add(values, self.steps_done)
         return [sample for one, at in passed for sample in self.keep(self.key, layout, one, numbers, at)] + marks
@@ -169,10 +170,10 @@ class LineKind(Source):
 
     def is_like(self, layout: Layout) -> bool:
         """Return whether `layout` is this kind of line with its loss left out."""
-        own, loss = self.layout, self.layout.fields.get(LOSS)
+        own, loss, other = self.layout, self.layout.fields.get(LOSS), layout.fields.get(LOSS)
         if not loss or names.words(loss.label) in layout.names or layout.key.split(":")[0] != own.key.split(":")[0]:
             return False
-        if loss.other_terms or (LOSS in layout.fields and names.words(layout.fields[LOSS].label) not in own.names):
+        if loss.other_terms or (other and not other.other_terms and names.words(other.label) not in own.names):
             return False
         shared = len(own.names & layout.names)
         return shared > 0 and 2 * shared >= len(own.names) - 1 and 3 * shared >= 2 * len(layout.names)

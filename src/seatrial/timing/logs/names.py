@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
-from seatrial.timing.logs.fields import GRAD_NORM, LOSS, MEMORY, STEP_TIME, THROUGHPUT, Field
+from seatrial.timing.logs.fields import GRAD_NORM, LOSS, MEMORY, STEP_TIME, THROUGHPUT
+from seatrial.timing.logs.numbers import Field
 
 # These patterns match text as `words` writes it.
 EVALUATION = re.compile(
@@ -26,7 +27,7 @@ _NO_LOSS = re.compile(
     r"|freq\w*)\b"
 )
 # These name terms of a loss without the word.
-_TERM = r"kld?|kl div\w*|reg|policy|adv|gan|vq|commit\w*|perceptual|lpips|aux|recon\w*|dice|vf|box|obj"
+TERM = r"kld?|kl div\w*|reg|policy|adv|gan|vq|commit\w*|perceptual|lpips|aux|recon\w*|dice|vf|box|obj"
 PART_OF_A_STEP = re.compile(
     r"\b(?:data\w*|read\w*|load\w*|fetch\w*|io|disk|wait\w*|forward|backward|fwd|bwd|opt\w*|comm\w*|sync\w*|\w*reduce"
     r"|sav\w+|checkpoint\w*|ckpt|eta|remain\w*|left|first|warm\w*|compil\w+|init\w*|max|min|std|limit|gen\w*|sampling"
@@ -98,13 +99,11 @@ def choose(fields: Sequence[tuple[int, str, str]]) -> tuple[dict[str, Field], di
     found.sort(key=lambda one: one.rank >= VAGUE_TIME and bool(re.search(_MEAN, one.label.lower())))
     found.sort(key=lambda one: (one.parts, one.rank))
     losses = {field.rank: field for field in reversed(found) if field.metric == LOSS}
-    terms = [name for _, name, _ in fields if is_term(name)]
+    terms = [name for _, name, _ in fields if re.fullmatch(TERM, words(name))]
     # Beside other terms and their total, a plain "loss" is one more term.
-    if {_PLAIN, _TOTAL, COMPONENT} <= losses.keys():
-        found = [field for field in found if field.metric != LOSS or field.rank != _PLAIN]
     # With no other term beside it, a mean can only be that of the main loss, and lags behind it.
-    elif losses.keys() == {_AVERAGED, _MAIN} and not terms:
-        found = [field for field in found if field.metric != LOSS or field.rank == _MAIN]
+    if {_PLAIN, _TOTAL, COMPONENT} <= losses.keys() or (losses.keys() == {_AVERAGED, _MAIN} and not terms):
+        found = [field for field in found if field.metric != LOSS or field.rank != min(losses)]
     chosen: dict[str, Field] = {}
     doubts: dict[str, str] = {}
     if {_PLAIN, _TOTAL} <= losses.keys() and COMPONENT not in losses:
@@ -136,11 +135,6 @@ def none_says(labels: Sequence[str], meaning: str) -> str:
 def is_loss(name: str) -> bool:
     """Return whether a field's name is that of a loss or of a part of one."""
     return _loss_rank(name) is not None
-
-
-def is_term(name: str) -> bool:
-    """Return whether a field's name is that of a part of a loss, though it lacks the word."""
-    return re.fullmatch(_TERM, words(name)) is not None
 
 
 def _meanings(position: int, name: str, unit: str) -> Iterator[Field]:
@@ -190,12 +184,7 @@ def _loss_rank(name: str) -> int | None:
         return None
     neutral = r"loss(?:es)?|train(?:ing)?|trn|tr|step|batch|iter|minibatch|cur(?:rent)?|reduced|info|per|the|with"
     rest = re.sub(rf"\b(?:{neutral}|metrics?|global|(?<=loss )value)\b", "", text).strip()
-    ranks = (
-        "",
-        r"total|tot|all|overall|sum|full|combined|objective",
-        rf"(?:{_MEAN}|epoch|final|total| )+",
-        r"l?lm|gpt|main",
-    )
+    ranks = "", r"tot(al)?|(over)?all|sum|full|combined|objective", rf"({_MEAN}|epoch|final|total| )+", "lm|gpt|main"
     return next((rank for rank, pattern in enumerate(ranks) if re.fullmatch(pattern, rest)), COMPONENT)
 
 

@@ -1,7 +1,11 @@
-"""Parses numbers as logs print them, with their units and their resolution."""
+"""Parses numbers as logs print them, and turns those of a field into a value with its resolution."""
 
 import math
 import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from seatrial.timing.logs.fields import GRAD_NORM, LOSS, Values
 
 # C libraries print nan(ind) and 1.#QNAN, and PaddleOCR pads with x.
 _NOT_FINITE = r"1\.\#(?:[QS]NAN|IND|INF)\d*|(?i:nan(?:\(\w{0,12}\)|[qs]|x*)|inf(?:inity|x*))(?!(?!ms\b)[A-Za-z_])|∞"
@@ -10,8 +14,8 @@ NUMBER = (
     r"|\.\d+(?:[eE][-+]?\d{1,3})?)"
 )
 NULLS = ("null", "None")
-# With `unit_scale`, tqdm prints a count with three digits, as 7.00, 70.0, 700 and 7.00k.
-SCALED_COUNT = r"(?:(?:\d\.\d\d|\d\d\.\d|\d{3})[kMG]|\d\.00|\d\d\.0|\d{3})"
+# This is a whole count as tqdm prints it. With `unit_scale` it has three digits, as in 7.00, 70.0, 700 and 7.00k.
+COUNT = r"(?:(?:\d\.\d\d|\d\d\.\d|\d{3})[kMG]|\d{1,12}(?:\.00?)?)"
 UNIT = re.compile(
     r" ?(?:(?:[kKM] ?)?(?:(?:train(?:ing)?|src|tgt) )?(?:[a-z]+-)?[A-Za-z]*(?:/| per )(?:s|sec|second)(?:/\w+)?"
     r"|(?:[mµu]?s|m?secs?|(?:milli)?seconds?)"
@@ -31,6 +35,48 @@ UNITS = {
     "MiB": (0, 2**20),
     "GiB": (0, 2**30),
 }
+
+
+class Field(NamedTuple):
+    """Says how one metric is read from the numbers of a line or a row."""
+
+    metric: str
+    position: int
+    # This is the field's name and unit as the log has them.
+    label: str
+    # Of several fields for one metric, the one with the lowest rank counts.
+    rank: int
+    # This is a key of UNITS, or None for a time with no unit.
+    scale: str | None = ""
+    rate_unit: str = ""
+    is_inverted: bool = False
+    # The number at this position says how many steps a time covers.
+    steps_position: int | None = None
+    # A time such as 0:01:30 or 1m 30s consists of so many numbers.
+    parts: int = 1
+    # The numbers at these positions are added to a loss.
+    other_terms: tuple[int, ...] = ()
+
+
+def read_values(fields: Sequence[Field], numbers: Sequence[str]) -> Values:
+    """Return the values of these fields among the numbers of a line. A rate of 0 gives no time."""
+    values: Values = {}
+    for field in fields:
+        value = parse_number(numbers[field.position], field.scale or "")
+        for part in numbers[field.position + 1 : field.position + field.parts]:
+            rest, resolution = parse_number(part)
+            value = 60 * value[0] + rest, resolution
+        for term, resolution in (parse_number(numbers[at]) for at in field.other_terms if numbers[at] not in NULLS):
+            value = value[0] + term, value[1] + resolution
+        if field.steps_position is not None:
+            steps = parse_number(numbers[field.steps_position])[0]
+            value = (value[0] / steps, value[1] / steps) if steps >= 1 else (-1.0, 0.0)
+        if field.metric == LOSS or field.metric == GRAD_NORM:
+            values[field.metric] = value
+        # The first line of a run often has nan or inf where no time has been measured yet.
+        elif 0 <= value[0] < float("inf") and (value[0] or not field.is_inverted):
+            values[field.metric] = inverse(*value) if field.is_inverted else value
+    return values
 
 
 def parse_number(text: str, unit: str = "") -> tuple[float, float]:
@@ -53,7 +99,7 @@ def parse_number(text: str, unit: str = "") -> tuple[float, float]:
 
 
 def parse_count(text: str) -> int:
-    """Return the count that plain digits or a SCALED_COUNT stand for."""
+    """Return the count that text which COUNT matched stands for."""
     return round(float(text.replace("k", "e3").replace("M", "e6").replace("G", "e9")))
 
 

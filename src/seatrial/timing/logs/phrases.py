@@ -2,7 +2,7 @@
 
 import re
 
-from seatrial.timing.logs.numbers import SCALED_COUNT, UNIT, parse_count
+from seatrial.timing.logs.numbers import COUNT, UNIT, parse_count
 
 _WRAPPER = re.compile(
     r"(?:tf\.)?(?:[Tt]ensor|(?:Device)?[Aa]rray|np\.float\d+)\("
@@ -24,7 +24,7 @@ _GROUP = re.compile(r"(?i)\b(loss|tim(?:e|ing|er))(?:e?s)?['\"]? ?[:=] ?\{([^{}]
 _SPREAD = re.compile(r" ?(?:±|\+/-) ?\d[\d.]*(?:e-?\d+)?")
 # In "epoch 1,100/500", the comma separates two counters.
 _EPOCH_COMMA = re.compile(r"(poch[:= ]*\d+,)(?=\d+/)")
-_SCALED_PAIR = re.compile(rf"(?<![\w.])({SCALED_COUNT})(it|step|batch)/({SCALED_COUNT})\2\b")
+_SCALED_PAIR = re.compile(rf"(?<![\w.])({COUNT})(it|step|batch)/({COUNT})\2\b")
 _GROUPED_DIGITS = re.compile(r"(?<![\w.-])\d{1,3}(?:_\d{3})+(?![\w.])")
 # These patterns match a line's shape, in which `#` stands for each number. Every `#` has to stay, in its order.
 _REWRITES = tuple(

@@ -10,7 +10,7 @@ from seatrial.timing.logs.fields import LOSS, NAN_LOSS, SAMPLE, Origin, Sample, 
 from seatrial.timing.logs.headers import Header
 from seatrial.timing.logs.line_kind import LineKind
 from seatrial.timing.logs.names import COMPONENT, EVALUATION, TRAINING, none_says, words
-from seatrial.timing.logs.sums import SUM_OF
+from seatrial.timing.logs.slots import SUM_OF
 
 __all__ = ["Reader", "Sample"]
 

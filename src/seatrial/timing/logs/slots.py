@@ -1,12 +1,13 @@
-"""Finds the name and the unit of each number in a line, and which numbers are counters or an evaluation's."""
+"""Finds the name and the unit of each number in a line, and which numbers are counters, terms or an evaluation's."""
 
 import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from seatrial.timing.logs import names
-from seatrial.timing.logs.names import EVALUATION, TRAINING, words
-from seatrial.timing.logs.numbers import UNIT
+from seatrial.timing.logs.fields import LOSS
+from seatrial.timing.logs.names import COMPONENT, EVALUATION, TERM, TRAINING, words
+from seatrial.timing.logs.numbers import UNIT, Field
 
 # A counter with no name begins its line, or follows a logger's level or time stamp.
 _BARE_COUNTERS = re.compile(r"(?:^|(?:INFO(?::[\w.]*:)?|#:#:#)[]: -]*)(\[ ?#, #\])|^(\[?#\]? \|)")
@@ -16,6 +17,12 @@ STEP_NAME = re.compile(
 )
 _NO_COUNTER = re.compile(
     r"\b(?:max|total|warm ?up|per|log\w*|save|every|skipped|nan|accum\w*|decay|micro|size|number of|of)\b"
+)
+SUM_OF = "the sum of "
+# These supervised terms are never negative. Any other name may be an adversary's or a policy's, which can rise.
+_SUPERVISED = re.compile(
+    r"(?:(?:loss|train|b?box|cls|class(?:ifier|ification)?|k?obj(?:ectness)?|dfl|[cdg]?iou|loc(?:alization)?|conf|rpn"
+    r"|reg|mask|seg|pose|dice|focal|b?ce|ctc|l1|mse)(?: |$))+"
 )
 
 
@@ -94,6 +101,16 @@ def training_slots(shape: str, slots: Sequence[Slot]) -> tuple[list[Slot], bool]
             slots[min(slot.position + 1, len(slots) - 1)].name
         )
     return training, False
+
+
+def sum_of_terms(slots: Sequence[Slot]) -> Field | None:
+    """Return the field for the sum of the losses among `slots`, or None unless each is a different supervised term."""
+    terms = [one for one in slots if not one.unit and (names.is_loss(one.name) or re.fullmatch(TERM, words(one.name)))]
+    labels = [words(term.name) for term in terms]
+    if len(set(labels)) < max(2, len(terms)) or not all("loss" in one and _SUPERVISED.fullmatch(one) for one in labels):
+        return None
+    first, *others = (term.position for term in terms)
+    return Field(LOSS, first, SUM_OF + ", ".join(term.name for term in terms), COMPONENT, other_terms=tuple(others))
 
 
 def has_total(slot: Slot, slots: Sequence[Slot]) -> bool:

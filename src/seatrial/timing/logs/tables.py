@@ -11,23 +11,11 @@ from pathlib import Path
 from seatrial.host import logs
 from seatrial.timing.logs import events, names
 from seatrial.timing.logs.choices import Reading
-from seatrial.timing.logs.fields import (
-    GRAD_NORM,
-    LOSS,
-    SAMPLE,
-    STEP,
-    STEP_TIME,
-    THROUGHPUT,
-    Field,
-    Sample,
-    Source,
-    Values,
-    read_values,
-)
+from seatrial.timing.logs.fields import GRAD_NORM, LOSS, SAMPLE, STEP, STEP_TIME, THROUGHPUT, Sample, Source, Values
 from seatrial.timing.logs.layout import Layout
 from seatrial.timing.logs.line_kind import whole
 from seatrial.timing.logs.names import EVALUATION, words
-from seatrial.timing.logs.numbers import NUMBER
+from seatrial.timing.logs.numbers import NUMBER, Field, read_values
 from seatrial.timing.logs.times import TimeCheck
 
 _NUMBER = re.compile(NUMBER, re.ASCII)
