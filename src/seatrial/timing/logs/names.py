@@ -100,8 +100,7 @@ def choose(fields: Sequence[tuple[int, str, str]]) -> tuple[dict[str, Field], di
     found.sort(key=lambda one: (one.parts, one.rank))
     losses = {field.rank: field for field in reversed(found) if field.metric == LOSS}
     terms = [name for _, name, _ in fields if re.fullmatch(TERM, words(name))]
-    # Beside other terms and their total, a plain "loss" is one more term.
-    # With no other term beside it, a mean can only be that of the main loss, and lags behind it.
+    # A plain "loss" beside terms and their total is one more term. A mean beside only the main loss lags behind it.
     if {_PLAIN, _TOTAL, COMPONENT} <= losses.keys() or (losses.keys() == {_AVERAGED, _MAIN} and not terms):
         found = [field for field in found if field.metric != LOSS or field.rank != min(losses)]
     chosen: dict[str, Field] = {}
