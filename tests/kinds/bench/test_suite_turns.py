@@ -51,6 +51,11 @@ def recurses(depth=300):
     for _ in range(50):
         recurses(0) if depth else None
     return depth and recurses(depth - 1)
+def test_exact(benchmark):
+    cpus = []
+    benchmark.pedantic(lambda: (polls(), cpus.append(len(os.sched_getaffinity(0)))), rounds=4, iterations=2)
+    with open("exact", "a") as file:
+        print(*cpus, file=file)
 @pytest.mark.parametrize("work", [computes, waits, has_a_thread, polls])
 def test_op(benchmark, work):
     cpus = []
@@ -89,9 +94,10 @@ def test_long_rounds_share_a_cpu_only_where_that_hides_nothing(tmp_path):
     (tmp_path / "test_ops.py").write_text(LONG_ROUNDS)
     command = f"{sys.executable} -m pytest --benchmark-only"
     result = seatrial("bench", "--base", command, "--head", command, "--catch", "5000%", "--json", "-", cwd=tmp_path)
-    shared = {name for name in ("computes", "waits", "has_a_thread") if "1" in (tmp_path / name).read_text().split()}
+    names = ("computes", "waits", "has_a_thread", "exact")
+    shared = {name for name in names if "1" in (tmp_path / name).read_text().split()}
     assert (result.code, shared) == (0, {"computes"}), result
     # Beside the other side, polling for 20 ms takes 10 ms of CPU.
     times = [one[side] for one in result.json["steps"][0]["metrics"] for side in ("base", "head")]
-    assert len(times) == 8
+    assert len(times) == 10
     assert min(times) > 0.019

@@ -129,8 +129,8 @@ class _Rounds:
                 return seconds
             _next_turn()
             self._turn_ends = monotonic() + self._turn_seconds
-        # A single call may have used up what its `setup` made, and so is never repeated.
-        if not loops:
+        # `pedantic` promises an exact number of calls, so none of its rounds may need repeating.
+        if not loops or "pedantic" in self._fixture._mode:
             return runner(loops)
         seconds = self._watched(runner, loops)[0]
         self._least_alone = min(self._least_alone, seconds / len(loops))
