@@ -1,12 +1,15 @@
 """When lines arrived, from the supervisor's records to the time of each step."""
 
+import math
+
 import pytest
 
 from seatrial.host.stamped_log import StampedOutput
 from seatrial.host.supervisor.masking import Masker
 from seatrial.host.supervisor.stamps import Stamps
-from seatrial.timing import arrivals
-from seatrial.timing.model import OUTPUT, Grid, Marker, Marks, Run, Series
+from seatrial.kinds.bench.settings import KIND
+from seatrial.timing import arrivals, method, pairs
+from seatrial.timing.model import OUTPUT, PLAIN, Grid, Marker, Marks, Run, Series
 
 
 def stamped(tmp_path, *chunks):
@@ -34,8 +37,8 @@ def test_a_frame_of_a_bar_counts_from_when_it_was_drawn(tmp_path):
     assert [stamp[0] for _, stamp in stamped(tmp_path, b"\r1/3", b"\r2/3", b"\r3/3", b"")] == [100, 101, 102]
 
 
-def run(steps, seconds, pauses=None, wall=None):
-    marks = Marks(marker=Marker(True, "bar"), steps=steps, seconds=seconds, pauses=pauses or [0] * len(steps))
+def run(steps, seconds, pauses=None, wall=None, source="bar"):
+    marks = Marks(marker=Marker(True, source), steps=steps, seconds=seconds, pauses=pauses or [0] * len(steps))
     return Run(marks=marks, series={"wall-time": {OUTPUT: Series(values=[wall or seconds[-1]], steps=[1])}})
 
 
@@ -48,6 +51,20 @@ def test_steps_that_no_line_shows_share_their_time_and_their_pause():
 def test_quick_steps_are_timed_several_at_once():
     quick = run(range(1, 2001), [step * 0.00025 for step in range(1, 2001)])
     assert 8 <= arrivals.grid_of(quick, quick).stride <= 9
+
+
+@pytest.mark.parametrize(("seconds", "frame"), [(0.016, 0.011), (0.13, 0.1), (0.45, 0.1)])
+def test_a_slowdown_shows_in_the_typical_step_of_a_bar_that_a_timer_draws(seconds, frame):
+    def drawn(pace):
+        frames = [frame * math.ceil(step * pace / frame) for step in range(1, 1001)]
+        return run(range(1, 1001), frames, source="rich bar of 1000")
+
+    step, base, head = KIND.settings("train", run="x"), drawn(seconds), drawn(1.1 * seconds)
+    grid = arrivals.grid_of(base, head)
+    base, head = arrivals.timed(base, grid), arrivals.timed(head, grid)
+    assert 0.06 < pairs.pair(step, "base", base, head, PLAIN).ratios["step-time"].typical < 0.14
+    plan = method.plan(step, grid, base, head)
+    assert (plan.turns_by_steps, plan.cut) == (False, 1 + 30 * grid.stride)
 
 
 @pytest.mark.parametrize(

@@ -21,6 +21,9 @@ _FEWEST_MARKS, SHORTEST_SECONDS, _SMALLEST_SHARE = 5, 0.1, 0.02
 # The arrival of a line is known to about a tenth of this, so quicker steps are timed several at once.
 _SHORTEST_INTERVAL = 0.002
 _MOST_INTERVALS = 20_000
+# Rich draws by a timer, and so shows a step up to a step or a tenth of a second late. The ratio of two such steps is
+# mostly 1, whatever their speed. So they are timed this many at once, or for this many seconds if that is fewer.
+_STEPS_BY_TIMER, _SECONDS_BY_TIMER = 10, 2.0
 
 
 def grid_of(base: Run, head: Run, *, have_like_steps: bool = False) -> Grid | None:
@@ -38,9 +41,12 @@ def grid_of(base: Run, head: Run, *, have_like_steps: bool = False) -> Grid | No
         return None
     gap = max(median_low(later - earlier for earlier, later in pairwise(one.steps)) for one in (marks, head.marks))
     wanted = max(_SHORTEST_INTERVAL * steps / seconds, steps / _MOST_INTERVALS)
+    is_by_timer = any(one.marker.source.startswith("rich ") for one in (marks, head.marks))
+    if is_by_timer:
+        wanted = max(wanted, min(_STEPS_BY_TIMER, _SECONDS_BY_TIMER * steps / seconds, steps // _FEWEST_MARKS))
     has_own = any("step-time" in run.series for run in (base, head))
     first = max(marks.steps[0], head.marks.steps[0])
-    return Grid(INTERVAL if has_own else "step-time", first, gap * math.ceil(wanted / gap))
+    return Grid(INTERVAL if has_own else "step-time", first, gap * math.ceil(wanted / gap), is_by_timer)
 
 
 def is_shorter(one: Series | Marks, other: Series | Marks) -> bool:

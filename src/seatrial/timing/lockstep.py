@@ -75,7 +75,7 @@ def take_turns(first: TrainingRun, second: TrainingRun, plan: Plan, cut: int | N
         if not plan.turns_by_steps:
             break
     if not plan.turns_by_steps:
-        _take_turns_by_clock(first, second, math.inf if insist else PATIENCE)
+        _take_turns_by_clock(first, second, cut, math.inf if insist else PATIENCE)
     for training, taker in ((first, one), (second, other)):
         if cut and taker.steps >= cut and not training.is_over:
             training.cut_short()
@@ -83,14 +83,14 @@ def take_turns(first: TrainingRun, second: TrainingRun, plan: Plan, cut: int | N
             run_unpaused(training, cut)
 
 
-def _take_turns_by_clock(first: TrainingRun, second: TrainingRun, patience: float) -> None:
-    """Let two runs have turns of the same length, until one of them is over.
+def _take_turns_by_clock(first: TrainingRun, second: TrainingRun, cut: int | None, patience: float) -> None:
+    """Let two runs have turns of the same length, until one of them is over or has done `cut` steps.
 
     A turn goes on while its run only waits, since a sleep or a read would go on for free in the pause. Raise Stalled
     if it waits too long.
     """
     age = 0.0
-    while not (first.is_over or second.is_over):
+    while not (first.is_over or second.is_over or (cut and max(first.progress(), second.progress()) >= cut)):
         seconds = max(random.uniform(*_CLOCK_TURN_SECONDS), age / _SHORT_CLOCK_TURNS)
         age += seconds
         for training in (first, second):

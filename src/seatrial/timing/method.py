@@ -27,14 +27,18 @@ def plan(step: Bench, grid: Grid | None, base: Run, head: Run) -> Plan:
     if not (grid and base.marks and head.marks):
         return Plan(loss_file=loss_file)
     strides = len(base.series[grid.metric][OUTPUT].values)
-    by_steps = strides >= _FEWEST_STRIDES_FOR_TURNS or bool(_logged_times(step, grid, base.series))
+    logged = _logged_times(step, grid, base.series)
+    if grid.is_by_timer:
+        by_steps = not all(is_replaceable(step, grid, metric) for metric in logged)
+    else:
+        by_steps = strides >= _FEWEST_STRIDES_FOR_TURNS or bool(logged)
     start, cut = base.marks.seconds[0], grid.first
     for stride in range(1, strides + 1):
         cut = grid.first + stride * grid.stride
         seconds = arrivals.seconds_at(base.marks, cut) - start
         # Steps are cheap beside a long start-up, and more of them make a pair more precise.
         if seconds >= max(_SHORTEST_SECONDS, start / 2) and stride >= (
-            _FEWEST_STRIDES if seconds >= _LONG_SECONDS else _USUAL_STRIDES
+            _FEWEST_STRIDES if seconds >= _LONG_SECONDS or grid.is_by_timer else _USUAL_STRIDES
         ):
             break
     share = arrivals.seconds_at(base.marks, cut) / base.series["wall-time"][OUTPUT].values[0]
@@ -42,13 +46,13 @@ def plan(step: Bench, grid: Grid | None, base: Run, head: Run) -> Plan:
         not is_replaceable(step, grid, metric) and not _has_enough_values(metric, base, cut / base.marks.steps[-1])
         for metric in gates.close(step, base.series)
     )
-    can_cut = by_steps and share <= _LARGEST_CUT_SHARE and 2 * cut <= base.marks.steps[-1] and not needs_whole
+    saves_enough = share <= _LARGEST_CUT_SHARE and 2 * cut <= base.marks.steps[-1]
     later_cut = grid.first + math.ceil((cut - grid.first) * max(1, _START_UPS_LATER * start / seconds))
     return Plan(
         grid=grid,
         markers={"base": base.marks.marker, "head": head.marks.marker},
         turns_by_steps=by_steps,
-        cut=cut if can_cut else None,
+        cut=cut if saves_enough and not needs_whole else None,
         cut_share=share,
         later_cut=later_cut,
         loss_file=loss_file,

@@ -62,6 +62,8 @@ class Grid(Struct, frozen=True):
     metric: str
     first: int
     stride: int
+    # A timer draws the marks, and not the step itself, so a stride is several steps and too long for a turn.
+    is_by_timer: bool = False
 
 
 class Mode(NamedTuple):
