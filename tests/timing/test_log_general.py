@@ -6,6 +6,7 @@ import pytest
 
 from seatrial.timing.logs.bulk import Column, read_block
 from seatrial.timing.logs.fields import STEP
+from seatrial.timing.logs.ranks import glued_lines
 from seatrial.timing.logs.reader import Reader
 
 LOSSES = [float(loss) for loss in range(12, 0, -1)]
@@ -714,3 +715,19 @@ def test_a_long_log_gives_the_sum_in_every_line():
 def test_a_total_that_leaves_its_terms_for_good_is_nan(terms):
     lines = [*log(f"step {{n}} loss {{loss}} {terms}"), *log(f"step {{step}}0 {terms}")]
     assert read(lines)[0]["loss"] == pytest.approx([*LOSSES, math.nan], nan_ok=True)
+
+
+@pytest.mark.parametrize(
+    "template",
+    ["[rank RANK] step={n} loss={loss}", "step {n} loss {loss:.4f}", "Epoch 1 [{n}/12] (RANK) Loss: {loss:.2e}"],
+)
+def test_the_lines_of_ranks_are_read_where_their_line_breaks_come_late(template):
+    lines = []
+    for number, line in enumerate(log(template), 1):
+        of_ranks = [line.replace("RANK", rank) for rank in "012"]
+        lines += of_ranks if number % 3 == 1 else ["".join(of_ranks), "", ""]
+    assert (read(lines)[0], marks(lines)) == ({"loss": LOSSES}, list(range(1, 13)))
+
+
+def test_a_line_that_only_repeats_its_form_stays_one_line():
+    assert glued_lines("head 1 loss 0.7 | head 2 loss 0.5 | ") == []

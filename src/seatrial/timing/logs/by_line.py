@@ -13,7 +13,7 @@ from seatrial.timing.logs.formats import Format
 from seatrial.timing.logs.layout import NUMBERS, Layout, parse
 from seatrial.timing.logs.line_kind import LineKind, whole
 from seatrial.timing.logs.numbers import NULLS, read_values
-from seatrial.timing.logs.ranks import Echoes
+from seatrial.timing.logs.ranks import Echoes, glued_lines
 
 _MAX_KINDS = 32
 _SAMPLING = re.compile(r"(?i)\b(?:sampling|generating)(?:[a-z ]{0,40}(?:\.\.\.|…|:))?\s*$")
@@ -47,6 +47,8 @@ class ByLine:
     def feed(self, line: str) -> list[Sample]:
         """Parse one line, and return its samples and its mark."""
         layout, numbers = parse(line)
+        if layout.losses and (lines := glued_lines(line)):
+            return [sample for one in lines for sample in self.feed(one)]
         self._line_before, self._line = self._line, line
         was_skipping = self.skipping
         self.skipping = layout.begins or (None if was_skipping in layout.ends else was_skipping)

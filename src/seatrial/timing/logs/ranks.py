@@ -1,12 +1,29 @@
 """Keeps one line of each step where several ranks, or several handlers of a logger, write to one log."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 
 from seatrial.timing.logs.fields import GRAD_NORM, LOSS, Values, is_diverged
-from seatrial.timing.logs.layout import Layout
+from seatrial.timing.logs.layout import Layout, parse
 
 _MAX_KINDS = 64
+_NUMBER = r"-?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?"
+_OPENING = re.compile(r"[^\d-]+")
+
+
+def glued_lines(line: str) -> list[str]:
+    """Return the lines of several ranks that stand together in this one, or none.
+
+    Python's `print` writes its line break apart from its text under torchrun, so ranks in step often come between them.
+    """
+    opening = _OPENING.match(line)
+    if not opening or line.find(opening[0], 1) < 0:
+        return []
+    shape = re.sub(_NUMBER, "0", line)
+    unit = shape[: (shape * 2).find(shape, 1)]
+    lines = re.findall(re.escape(unit).replace("0", _NUMBER), line) if unit != shape else []
+    return lines if len(lines) > 1 and (parse(lines[0])[0].counters or parse(lines[0])[0].rank is not None) else []
 
 
 class RankDeduplicator:
