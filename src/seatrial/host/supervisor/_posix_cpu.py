@@ -12,6 +12,8 @@ from functools import cache
 
 from seatrial.host.supervisor import _posix_table as processes
 
+assert sys.platform != "win32"
+
 # These are places in a row of the process table.
 _USER_TIME, _SYSTEM_TIME, _LAST_CPU = 11, 12, 36
 
