@@ -12,9 +12,8 @@ import signal
 import sys
 import time
 
+from seatrial.host.supervisor import _posix_cpu, wire
 from seatrial.host.supervisor import _posix_table as processes
-from seatrial.host.supervisor import wire
-from seatrial.host.supervisor._posix_cpu import waking_on_first_cpu
 
 assert sys.platform != "win32"
 
@@ -182,7 +181,7 @@ class Family:
 
     def resume(self) -> None:
         """Continue the paused processes and the clock."""
-        with waking_on_first_cpu(self._rows_at_pause):
+        with _posix_cpu.waking_on_first_cpu(self._rows_at_pause):
             # The clock starts first, since a process that wakes up may take this one's core.
             self._started += time.monotonic() - self._paused_at
             # Children are continued first, so that no parent sees one stopped. The group has any that the pause missed.
