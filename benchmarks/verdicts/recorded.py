@@ -1,6 +1,6 @@
 """Records the pairs that seatrial runs, and replays its own method on random draws from them.
 
-Run as a script, this is seatrial itself, with each pair of runs appended to the file that the first argument names.
+Run as a script, this is seatrial without profiling, and appends each pair of runs to the file that is named first.
 """
 
 import pickle
