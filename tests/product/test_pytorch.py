@@ -5,6 +5,8 @@ import json
 import pytest
 from projects import ROOT
 
+from seatrial.timing.gates import SPEED
+
 pytestmark = [pytest.mark.big, pytest.mark.quiet]
 
 PYTHON = ROOT / "build/torch/bin/python"
@@ -35,7 +37,8 @@ def test_more_work_in_each_step_is_found(project):
     base, head = ({"train.py": TRAIN.replace("PASSES", passes)} for passes in ("10", "30"))
     project.propose(config, base, head)
     result = project.check()
-    assert {("train", "worse", "step-time"), ("train", "worse", "step-interval")} & set(result.found())
+    # Whichever view of the speed is decided first is the finding's subject.
+    assert {("train", "worse", view) for view in SPEED} & set(result.found())
     assert result.metric("step-interval")["change"] > 0.2
     loss = result.metric("loss")
     assert loss["head"] == loss["base"] < 0.1

@@ -83,7 +83,10 @@ def test_where_lockstep_cannot_work_the_report_says_why(project, trace, run, ext
 
 def test_a_log_that_is_rewritten_is_read_as_it_ends(project, trace):
     script = f"{PYTHON} train.py x > rank.log; yes time 7.000 | head -30 > rank.log"
-    propose(project, "sh run.sh", "logs = 'rank.log'", {"run.sh": script})
+    # On head, it is as if the last ten lines were replaced before they could be read.
+    unread = script.replace("> rank.log;", "| sed -un 1,20p > rank.log;")
+    config = '[bench.train]\nrun = "sh run.sh"\nmetric.step-time.match = "time (.*)"\nlogs = "rank.log"'
+    project.propose(config, {"train.py": TRAIN, "run.sh": script}, {"run.sh": unread})
     metric = check_two_pairs(project).metric("step-time")
     assert (metric["head"], metric["lockstep"]) == (7, False)
 

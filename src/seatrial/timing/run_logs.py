@@ -104,7 +104,8 @@ class RunLogs:
         """Read a rank's finished log afresh and return its series, with the pause marks of `followed` where they agree.
 
         A launcher can replace a file that is being followed, and a table is not followed at all. Then nobody knows
-        where the pauses fell, so in a run that was paused every value counts as paused.
+        where the pauses fell, so in a run that was paused every value counts as paused. The marks of a replaced file
+        are those of its last contents, since it is chance how much of the earlier ones had been read.
         """
         path = self.paths[rank]
         with closing(Follower(self._step, was_paused=False)) as follower:
@@ -118,6 +119,11 @@ class RunLogs:
                 follower.open(StampedFile(path, self._stamp_at))
                 follower.read(to_the_end=True)
             final = follower.series()
+        if any(
+            name not in final or final[name].values[: len(one.values)] != one.values for name, one in followed.items()
+        ):
+            self._followers[rank].close()
+            self._followers[rank] = follower
         for name, one in final.items():
             if name in followed and followed[name].values == one.values:
                 final[name] = followed[name]
