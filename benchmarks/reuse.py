@@ -1,15 +1,18 @@
 """Measures what `reuse = true` saves on a project's last commits, and compares outcomes with a full run. Linux only.
 
-    reuse.py REPOSITORY CONFIGURATION WORK [--commits 30]
+    reuse.py REPOSITORY CONFIGURATION WORK [--commits 30] [--seconds N]
 
 CONFIGURATION is a seatrial.toml with the line `reuse = true` in its suites. Each commit on the first-parent chain is
-checked three times in the new directory WORK: as a change with reuse, as the target's own run that traces and records,
+checked three times in the directory WORK: as a change with reuse, as the target's own run that traces and records,
 and in full without reuse. Only head's suites are timed, with their listing, hashing and tracing. The saving with
 tracing charges all that the target's run takes beyond the full one to that single change.
+
+With --seconds, no further commit is begun after that time. The same command then goes on where it stopped.
 """
 
 import argparse
 import json
+import math
 import os
 import subprocess
 import time
@@ -75,9 +78,11 @@ def main() -> None:
     for name in ("repository", "configuration", "work"):
         parser.add_argument(name, type=lambda text: Path(text).resolve())
     parser.add_argument("--commits", type=int, default=30)
+    parser.add_argument("--seconds", type=float, default=math.inf)
     args = parser.parse_args()
     root, plain, text = args.work / "checkout", args.work / "plain.toml", args.configuration.read_text()
-    root.mkdir(parents=True)
+    results, deadline = args.work / "results.jsonl", time.monotonic() + args.seconds
+    root.mkdir(parents=True, exist_ok=results.exists())
     plain.write_text(text.replace("reuse = true", ""))
     os.environ["SEATRIAL_CACHE"] = str(args.work / "cache")
 
@@ -95,10 +100,14 @@ def main() -> None:
     git("fetch", "--update-shallow", str(args.repository), "HEAD")
     first, *commits = git("rev-list", "--first-parent", "--reverse", f"-{args.commits + 1}", "FETCH_HEAD").split()
     common = {"directory": root, "everything": True, "store": str(args.work / "store")}
-    commit_files_of(first)
-    print("the first record:", measure(Request(**common, save=True))[0])
-    rows = []
-    for commit in commits:
+    if not results.exists():
+        commit_files_of(first)
+        print("the first record:", measure(Request(**common, save=True))[0])
+        results.touch()
+    rows = [json.loads(line) for line in results.read_text().splitlines()]
+    for commit in commits[len(rows) :]:
+        if time.monotonic() > deadline:
+            break
         git("switch", "--force-create", "change")
         commit_files_of(commit)
         change, with_reuse = measure(Request(**common))
@@ -108,6 +117,7 @@ def main() -> None:
         names = sorted({*expected, *with_reuse, *traced})
         differing = [name for name in names if not expected.get(name) == with_reuse.get(name) == traced.get(name)]
         rows.append({"commit": commit, "change": change, "target": target, "full": full, "differing": differing})
+        results.write_text("".join(f"{json.dumps(row)}\n" for row in rows))
         print(json.dumps(rows[-1]), summary(rows), sep="\n", flush=True)
 
 
