@@ -38,6 +38,8 @@ class Footprint:
         self.programs: set[str] = set()
         self.made: set[str] = set()
         self._private = set(private)
+        # Each child process repeats most uses of the others.
+        self._seen: set[tuple[Use, str, bool | None]] = set()
         for call in calls:
             self._add(call)
 
@@ -107,6 +109,9 @@ class Footprint:
                 self._make(path)
 
     def _use(self, use: Use, path: str, existed: bool | None) -> None:
+        if (use, path, existed) in self._seen:
+            return
+        self._seen.add((use, path, existed))
         if (bytecode := _BYTECODE.fullmatch(path)) and bytecode[2] and use == "read":
             path, existed = f"{bytecode[1]}/{bytecode[2]}.py", None
         if not self._is_no_input(path):

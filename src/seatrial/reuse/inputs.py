@@ -6,6 +6,7 @@ import stat
 import struct
 import time
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from msgspec import Struct
@@ -58,6 +59,8 @@ class Snapshot:
 
     def __init__(self, checkout: Path, files: Files) -> None:
         self._files, self._began = files, time.time_ns()
+        # Most inputs are those of every test.
+        self._input = cache(self._read_input)
         # Python's bytecode changes the times of these directories, so their entries are compared instead.
         self._listings = {path: files.state("list", path) for path, _, _ in os.walk(os.path.realpath(checkout))}
 
@@ -66,12 +69,14 @@ class Snapshot:
         uses = set(footprint.uses)
         for program in footprint.programs:
             uses.update(("read", path) for path in _interpreters(program))
-        found = [Input(use, path, self._files.state(use, path)) for use, path in sorted(uses)]
-        for one in found:
-            if one.use == "read" and _is_stream(one.path):
-                raise Doubt(f"reads from {one.path}, which is no plain file")
-            if self._has_changed(one, footprint.existed.get(one.path)):
-                raise Doubt(f"uses {one.path}, which changed while the suite ran")
+        return [self._input(use, path, footprint.existed.get(path)) for use, path in sorted(uses)]
+
+    def _read_input(self, use: Use, path: str, existed: bool | None) -> Input:
+        found = Input(use, path, self._files.state(use, path))
+        if use == "read" and _is_stream(path):
+            raise Doubt(f"reads from {path}, which is no plain file")
+        if self._has_changed(found, existed):
+            raise Doubt(f"uses {path}, which changed while the suite ran")
         return found
 
     def _has_changed(self, one: Input, existed: bool | None) -> bool:

@@ -25,6 +25,7 @@ class _Record(Struct, frozen=True, kw_only=True):
     inputs: list[Input]
     passes: dict[str, tuple[Pass, list[int]] | None]
     variables: dict[str, str]
+    debts: dict[str, float] = {}
 
 
 class Passes(Struct):
@@ -33,6 +34,8 @@ class Passes(Struct):
     by_unit: dict[str, tuple[Pass, list[Input]] | None] = {}
     # This has a digest of each of the suite's variables that is no secret, only to explain why nothing was reused.
     variables: dict[str, str] = {}
+    # By the name of the unit, these are the seconds of tracing that reuse has not paid back.
+    debts: dict[str, float] = {}
 
 
 def encode(passes: Passes) -> bytes:
@@ -42,7 +45,7 @@ def encode(passes: Passes) -> bytes:
         unit: (entry[0], [numbers.setdefault(one, len(numbers)) for one in entry[1]]) if entry else None
         for unit, entry in passes.by_unit.items()
     }
-    return results.pack(_Record(inputs=list(numbers), passes=numbered, variables=passes.variables))
+    return results.pack(_Record(inputs=list(numbers), passes=numbered, variables=passes.variables, debts=passes.debts))
 
 
 def decode(records: Iterable[bytes]) -> Passes:
@@ -56,4 +59,5 @@ def decode(records: Iterable[bytes]) -> Passes:
             is_whole = entry and inputs.keys() >= set(entry[1])
             passes.by_unit[unit] = (entry[0], [inputs[number] for number in entry[1]]) if entry and is_whole else None
         passes.variables = record.variables
+        passes.debts |= record.debts
     return passes

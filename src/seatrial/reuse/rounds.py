@@ -7,7 +7,7 @@ import hashlib
 import platform
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
-from functools import cache
+from functools import cache, cached_property
 
 import msgspec
 from msgspec import structs
@@ -16,10 +16,11 @@ from seatrial.diagnostics import sanitizers
 from seatrial.host import identity, machine, scratch, secrets
 from seatrial.model.observation import Case, Observation, Round
 from seatrial.model.text import count, join_first
-from seatrial.reuse import records, tracing
+from seatrial.reuse import payback, records
 from seatrial.reuse.calls import Doubt
 from seatrial.reuse.inputs import Files, Input, Snapshot
 from seatrial.reuse.records import Pass, Passes
+from seatrial.reuse.tracing import Trace, find_strace
 from seatrial.reuse.unit import Unit
 from seatrial.workspace import PassStore, Workspace
 
@@ -45,7 +46,7 @@ class FirstRound:
 
     def run(self, round: Round) -> Observation:
         """Return a case for every test of the round, whether it ran or was reused."""
-        round, unchanged = structs.replace(round, imports_all=True), self._unchanged(self._units)
+        unchanged = self._unchanged(self._units)
         return self._record(round, unchanged) if self._store.write else self._reuse(round, unchanged)
 
     def _key(self, unit: Unit) -> str:
@@ -111,70 +112,97 @@ class FirstRound:
 
     def _record(self, round: Round, unchanged: dict[str, tuple[Pass, list[Input]]]) -> Observation:
         """Run every test, trace the units whose record is out of date, and write the passes to the store."""
-        work, labels = self._work, [label for label in self._units if label not in unchanged]
-        with scratch.directory() as directory:
-            strace = tracing.find_strace(work, directory / "trial") if labels else None
-            if labels and not strace:
-                work.notes.notices.append("records nothing new for reuse, since strace is absent or may not trace here")
-            traces = {label: tracing.Trace(strace, directory / str(n)) for n, label in enumerate(labels) if strace}
-            tracers = {name: trace.run for label, trace in traces.items() for name in self._units[label].names}
-            snapshot = Snapshot(work.src, self._files)
-            seen = self._run(structs.replace(round, tracers=tracers))
+        work, debts = self._work, {label: self._earlier.debts.get(label, 0.0) for label in self._units}
+        outdated = self._units.keys() - unchanged.keys()
+        labels = {label for label in outdated if payback.is_worth_tracing(debts[label])}
+        if labels and not self._strace:
+            work.notes.notices.append("records nothing new for reuse, since strace is absent or may not trace here")
+        snapshot = Snapshot(work.src, self._files) if labels and self._strace else None
+        seen, traces = self._run_traced(round, labels)
         cases, passes, doubts = {case.name: case for case in seen.cases}, Passes(variables=self._variables()), []
         for label, unit in self._units.items():
             passes.by_unit[label] = None
-            own, trace = [cases[name] for name in unit.names if name in cases], traces.get(label)
+            own = [cases[name] for name in unit.names if name in cases]
             if not self._is_a_pass(unit, own, seen):
                 continue
             try:
                 if label in unchanged:
                     passes.by_unit[label] = self._pass(unit, own, seen), unchanged[label][1]
-                elif trace:
-                    inputs = self._inputs(trace, own, snapshot)
+                elif snapshot and label in labels:
+                    inputs = self._inputs(traces[label], own, snapshot)
                     passes.by_unit[label] = self._pass(unit, own, seen), inputs
             except Doubt as doubt:
                 doubts.append(f"{label} {work.portable(str(doubt))}")
-        seen = self._with_failures_confirmed(round, seen, [label for label in traces if traces[label].is_traced])
+        seen = self._without_failures_of_tracing(round, seen, {k: v for k, v in traces.items() if v.is_traced})
+        for label, trace in traces.items():
+            seconds, cost = trace.ended.seconds if trace.ended else 0.0, trace.tracing_seconds
+            passes.debts[label] = payback.debt_after(debts[label], seconds, cost, was_reusable=label in unchanged)
         self._report_misses([case for one, _ in unchanged.values() for case in one.cases], cases)
         recorded = sum(len(entry[0].cases) for entry in passes.by_unit.values() if entry)
-        work.notes.remarks.append(f"recorded {recorded:,} of {count(len(round.names), 'test')} for reuse")
+        remark = f"recorded {recorded:,} of {count(len(round.names), 'test')} for reuse"
+        if costly := sum(len(self._units[label].names) for label in outdated - labels):
+            remark += f", and left {costly:,} untraced whose tracing has cost more than it saved"
+        work.notes.remarks.append(remark)
         if doubts:
             work.notes.notices.append(f"has tests that cannot be reused: {join_first(doubts, 3)}")
         assert self._store.write
         self._store.write(records.encode(passes))
         return seen
 
-    def _with_failures_confirmed(self, round: Round, seen: Observation, traced: Sequence[str]) -> Observation:
-        """Run the traced units that failed as any suite would, since strace or a process apart may be the cause."""
+    @cached_property
+    def _strace(self) -> str | None:
+        return find_strace(self._work)
+
+    def _run_traced(self, round: Round, labels: Collection[str]) -> tuple[Observation, dict[str, Trace]]:
+        """Run the round with these units under strace. Return its results, and a trace of every unit for its time."""
+        with scratch.directory() as directory:
+            traces = {
+                label: Trace(self._strace if label in labels else None, directory / str(number))
+                for number, label in enumerate(self._units)
+            }
+            tracers = {name: trace.run for label, trace in traces.items() for name in self._units[label].names}
+            return self._run(structs.replace(round, tracers=tracers)), traces
+
+    def _without_failures_of_tracing(self, round: Round, seen: Observation, traced: Mapping[str, Trace]) -> Observation:
+        """Count a traced test that failed as passed if it passes without strace, and fails again with it.
+
+        Any other failure stands, and is retried and repeated as in a suite without `reuse`.
+        """
+
+        def of_units_with(tests: Collection[str]) -> Round:
+            """Return a round of the traced units that have one of these tests."""
+            units = (self._units[label].names for label in traced)
+            wanted = {name for unit in units if any(name in tests for name in unit) for name in unit}
+            return structs.replace(round, names=[name for name in round.names if name in wanted])
+
         failed = {case.name for case in seen.cases if case.outcome == "failed"}
-        units = [self._units[label].names for label in traced]
-        if not (names := [name for unit in units if not failed.isdisjoint(unit) for name in unit]):
+        plain = self._run(again) if (again := of_units_with(failed)).names else Observation()
+        passed = {case.name: case for case in plain.cases if case.name in failed and case.outcome == "passed"}
+        last = self._run_traced(of_units_with(passed), traced)[0] if passed else Observation()
+        excused = {c.name: passed[c.name] for c in last.cases if c.name in passed and c.outcome == "failed"}
+        if not excused:
             return seen
-        again = self._run(structs.replace(round, names=names))
-        passed = {case.name: case for case in again.cases if case.name in failed and case.outcome == "passed"}
-        if passed:
-            self._work.notes.notices.append(
-                "has tests that failed when traced in a process of their own, and then passed: "
-                f"{join_first(list(passed), 10)}; such a test is flaky, notices strace, or needs another test file"
-            )
-        cases = tuple(passed.get(case.name, case) for case in seen.cases)
-        signatures = {name: signature for name, signature in seen.signatures.items() if name not in passed}
-        return structs.replace(seen, cases=cases, signatures=signatures, parts=seen.parts | again.parts)
+        for label, trace in traced.items():
+            if trace.ended and not excused.keys().isdisjoint(self._units[label].names):
+                trace.tracing_seconds += 2 * trace.ended.seconds
+        self._work.notes.notices.append(f"has tests that fail only under strace: {join_first(list(excused), 10)}")
+        cases = tuple(excused.get(case.name, case) for case in seen.cases)
+        signatures = {name: signature for name, signature in seen.signatures.items() if name not in excused}
+        return structs.replace(seen, cases=cases, signatures=signatures, parts=seen.parts | plain.parts)
 
     def _is_a_pass(self, unit: Unit, cases: Sequence[Case], seen: Observation) -> bool:
-        """Tell whether the unit's tests passed. Some may have skipped, unless other devices might change that."""
-        outcomes = {case.outcome for case in cases}
+        """Tell whether the unit's tests passed at once. Some may have skipped, unless devices might change that."""
+        outcomes = {"flaky" if case.is_flaky else case.outcome for case in cases}
         is_plain = seen.unstable_names.union(seen.unplaced).isdisjoint(unit.names)
         is_whole = len(cases) == len(unit.names) and not seen.failure and is_plain
         return is_whole and outcomes - set(() if self._work.pool.devices.ids else ["skipped"]) == {"passed"}
 
-    def _inputs(self, trace: tracing.Trace, cases: Sequence[Case], snapshot: Snapshot) -> list[Input]:
+    def _inputs(self, trace: Trace, cases: Sequence[Case], snapshot: Snapshot) -> list[Input]:
         """Return the inputs of a traced unit, or raise Doubt."""
-        if isinstance(trace.result, Doubt):
-            raise trace.result
+        footprint = trace.footprint()
         if sanitizers.reports(self._work, cases, [trace.ended] if trace.ended else []):
             raise Doubt("has a sanitizer's report")
-        inputs = snapshot.inputs(trace.result)
+        inputs = snapshot.inputs(footprint)
         _raise_unless_storable(inputs)
         return inputs
 
@@ -209,6 +237,7 @@ def _merged(first: Observation, second: Observation) -> Observation:
         cases=first.cases + second.cases,
         failure=first.failure or second.failure,
         signatures=first.signatures | second.signatures,
+        may_rerun=first.may_rerun | second.may_rerun,
         spans=first.spans | second.spans,
         parts=first.parts | second.parts,
         unplaced=first.unplaced + second.unplaced,

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from msgspec import structs
 
-from seatrial.host import helper, toolchain
+from seatrial.host import helper, scratch, toolchain
 from seatrial.model.guard import GUARD_VARIABLE
 from seatrial.model.job import Exit, Job
 from seatrial.reuse import calls
@@ -21,56 +21,75 @@ from seatrial.workspace import Workspace
 _TRIAL_TIMEOUT = 60
 # Reading a longer trace would hold up the other tests.
 _MAX_TRACE_BYTES = 100_000_000
+# strace stops a process twice for each call, which with the reading of its line takes about this long.
+_SECONDS_PER_CALL = 1e-4
 _LEAK_SANITIZER = re.compile(rb"libasan\.so|liblsan\.so|libclang_rt\.asan|LeakSanitizer")
 _OTHER_TRACER = re.compile(rb" ptrace\(|CLONE_UNTRACED")
 
 
-def find_strace(work: Workspace, file: Path) -> str | None:
-    """Return the path of strace if it can trace a program here, which it tries with `file` for its output."""
+def find_strace(work: Workspace) -> str | None:
+    """Return the path of strace if it can trace a program here."""
     env = work.inherited_env()
     if not (strace := toolchain.find("strace", env)):
         return None
-    helper.run_for_effect([strace, *calls.OPTIONS, "-o", str(file), sys.executable, "-ISc", ""], env, _TRIAL_TIMEOUT)
-    return strace if _is_undisturbed(file) else None
+    with scratch.directory() as directory:
+        file = directory / "trial"
+        argv = [strace, *calls.OPTIONS, "-o", str(file), sys.executable, "-ISc", ""]
+        helper.run_for_effect(argv, env, _TRIAL_TIMEOUT)
+        return strace if _is_undisturbed(file) else None
 
 
 class Trace:
-    """The tracing of one unit of reuse. Its method `run` is the `Tracer` that the suite's kind is given."""
+    """The target's run of one unit of reuse. Its method `run` is the `Tracer` that the suite's kind is given."""
 
-    def __init__(self, strace: str, file: Path) -> None:
-        self._strace, self._file = strace, file
+    def __init__(self, strace: str | None, file: Path) -> None:
+        """Without `strace`, the unit is only timed."""
+        self._strace, self._file, self._runs = strace, file, 0
         self.ended: Exit | None = None
         # The exit that counts is that of a run under strace.
         self.is_traced = False
-        self.result: Footprint | Doubt = Doubt("did not run as one process of its own")
+        # This is an estimate of the time that tracing has added.
+        self.tracing_seconds = 0.0
+        self._result: Footprint | Doubt = Doubt("did not run as one process of its own")
 
     def run(self, job: Job, private: Sequence[Path]) -> Generator[Job, Exit, Exit]:
-        """Run the job, keep its footprint or the doubt about it in `result`, and return its exit."""
-        if self.ended:
-            self.result = Doubt("ran more than once")
-            return (yield job)
+        """Run the job, keep its footprint or the doubt about it, and return its exit."""
+        self._runs += 1
+        if not self._strace or self._runs > 1:
+            self.ended = yield job
+            return self.ended
         if _has_leak_sanitizer(job):
-            self.result = Doubt("has LeakSanitizer, which does not work under strace")
+            self._result = Doubt("has LeakSanitizer, which does not work under strace")
             return (yield job)
         argv = (self._strace, *calls.OPTIONS, "-o", str(self._file), "--", *job.argv)
         ended = yield structs.replace(job, argv=argv)
         if ended.how == "timed-out" or not _is_undisturbed(self._file):
-            self.result = Doubt("does not work under strace, and so ran twice")
+            self._result = Doubt("does not work under strace, and so ran twice")
+            self.tracing_seconds = ended.seconds
             if job.heartbeat:
                 job.heartbeat.file.write_text("")
             self.ended = yield job
         else:
-            self.is_traced = True
+            with self._file.open("rb") as lines:
+                self.is_traced, self.tracing_seconds = True, _SECONDS_PER_CALL * sum(1 for _ in lines)
             # strace lives as long as any process that the test has left.
             self.ended = structs.replace(ended, leaked=[one for one in ended.leaked if one[1] != "strace"])
             try:
-                self.result = self._footprint(job, ended, private)
+                self._result = self._read_footprint(job, ended, private)
             except Doubt as doubt:
-                self.result = doubt
+                self._result = doubt
         self._file.unlink(missing_ok=True)
         return self.ended
 
-    def _footprint(self, job: Job, ended: Exit, private: Sequence[Path]) -> Footprint:
+    def footprint(self) -> Footprint:
+        """Return what the unit has used, or raise Doubt."""
+        if self._runs > 1:
+            raise Doubt("ran in more than one process")
+        if isinstance(self._result, Doubt):
+            raise self._result
+        return self._result
+
+    def _read_footprint(self, job: Job, ended: Exit, private: Sequence[Path]) -> Footprint:
         if ended.leaked:
             raise Doubt("leaves a process running")
         if self._file.stat().st_size > _MAX_TRACE_BYTES:
