@@ -4,7 +4,7 @@ import os
 import shutil
 
 import pytest
-from projects import ctests
+from projects import ROOT, ctests
 from pytest_steps import PYTEST
 
 pytestmark = pytest.mark.big
@@ -151,24 +151,68 @@ def test_the_target_reports_a_failure_that_reuse_would_have_missed(project, tmp_
     assert project.check().outcomes("unit") == {"dated": "failed"}
 
 
-def test_the_target_is_not_blamed_for_what_only_tracing_breaks(project):
-    target = record(project, CTEST, scripts(shy="grep -q 'TracerPid:.0' /proc/self/status", broken="false"))
-    assert target.outcomes("unit") == {"shy": "passed", "broken": "failed"}
-    assert "and then passed: shy;" in target.text
-    assert "recorded 0 of 2 tests" in target.text
+def test_the_target_is_excused_only_for_what_tracing_breaks(project):
+    files = scripts(
+        shy="grep -q 'TracerPid:.0' /proc/self/status",
+        broken="false",
+        fails_at_first="test -e mark || { touch mark; false; }",
+    )
+    target = record(project, CTEST, files)
+    assert target.outcomes("unit") == {"shy": "passed", "broken": "failed", "fails_at_first": "failed"}
+    assert "fail only under strace: shy" in target.text
+    assert "recorded 0 of 3 tests" in target.text
 
 
-def test_a_pytest_file_may_need_what_another_sets_up_on_import(project):
+def test_a_test_whose_tracing_does_not_pay_is_left_untraced(project):
+    files = scripts(
+        busy="i=0; while [ $((i += 1)) -lt 15000 ]; do test -e absent; done; . ./data.sh", plain=". ./data.sh"
+    )
+    first = record(project, CTEST, files | {"data.sh": "true"})
+    assert "recorded 2 of 2 tests" in first.text
+    if max(case["seconds"] for case in first.step("unit")["cases"]) > 6:
+        pytest.skip("the machine is so busy that the tracing is a small share of the test's time")
+    project.git("switch", "main")
+    project.commit({"data.sh": ":"})
+    target = project.check("--all", "--save")
+    assert "recorded 1 of 2 tests for reuse, and left 1 untraced" in target.text, target
+    project.git("switch", "--force-create", "change")
+    project.commit({"data.sh": "true"})
+    assert reused(project.check()) == set()
+
+
+def test_no_pytest_file_feels_what_another_does_on_import(project):
     files = {
-        "tests/test_a.py": "import os\nos.registered = True\ndef test_a(): pass",
-        "tests/test_b.py": "import os\ndef test_b(): assert os.registered",
+        "tests/test_a.py": "def test_a(): pass",
+        "tests/test_b.py": "import os\ndef test_b(): assert 'MODE' not in os.environ",
+        "README.md": "",
     }
-    target = record(project, PYTEST + "reuse = true\nworkers = 2\n", files)
-    assert target.code == 0, target
-    project.commit({"tests/test_b.py": files["tests/test_b.py"] + " is True"})
-    result = project.check()
-    assert set(result.outcomes("py").values()) == {"passed"}, result
-    assert reused(result, "py") == {"tests/test_a.py::test_a"}
+    assert record(project, PYTEST + "reuse = true\nworkers = 2\n", files).code == 0
+    project.commit({"tests/test_a.py": "import os\nos.environ['MODE'] = '1'\ndef test_a(): pass", "README.md": "More"})
+    result, in_full = project.check(), project.check("--no-cache")
+    assert reused(result, "py") == {"tests/test_b.py::test_b"}, result
+    assert (result.code, result.outcomes("py")) == (in_full.code, in_full.outcomes("py")), in_full
+    assert (in_full.code, reused(in_full, "py")) == (0, set())
+
+
+def test_a_pytest_file_that_needs_another_fails_and_a_rerun_is_not_recorded(project):
+    files = {
+        "tests/test_a.py": "import sys\nsys.modules['helper'] = sys\ndef test_a(): pass",
+        "tests/test_imports.py": "import helper\ndef test_it(): pass",
+        "tests/test_skips.py": "import pytest\npytest.importorskip('helper')\ndef test_it(): pass",
+        "tests/test_rerun.py": """
+            import pytest
+            results = [True, False]
+            @pytest.mark.flaky(reruns=1)
+            def test_it(): assert results.pop()
+        """,
+    }
+    settings = 'args = ["-p", "pytest_rerunfailures"]\nreuse = true\nworkers = 2\nrepeat-budget = 0\n'
+    plugin = max((ROOT / "build/wheelhouse").glob("pytest_rerunfailures-*.whl"))
+    target = record(project, PYTEST.replace("env = {", f"env = {{ PYTHONPATH = '{plugin}',") + settings, files)
+    assert list(target.outcomes("py").values()) == ["passed", "failed", "passed", "failed"], target
+    messages = [case["message"] for case in target.step("py")["cases"] if case["outcome"] == "failed"]
+    assert all("does not load without the other test files" in text and "helper" in text for text in messages)
+    assert "recorded 1 of 4 tests" in target.text
 
 
 def test_without_a_working_strace_the_tests_run_with_a_notice(project, tmp_path):

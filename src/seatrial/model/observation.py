@@ -31,8 +31,6 @@ class Round(Struct, frozen=True):
     last_waits: bool = False
     # While the last test fails, it runs up to this many more times on what the others have left. Its last run counts.
     encores: int = 0
-    # A process that is not traced imports the files of all the suite's tests, which may set something up for these.
-    imports_all: bool = False
     # These tests are traced for `reuse`. Those with the same tracer run in one process, which runs no others.
     tracers: Mapping[str, Tracer] = {}
 

@@ -7,6 +7,9 @@ devices, and whose process takes batch after batch from the queue of that need, 
 lane. The process is replaced after a crash or a time-out, and after a failure on a device, where one illegal access
 would fail every later test.
 
+With `reuse`, each batch instead has processes of its own that import no other test file, in every round and on both
+sides. A pass then depends on nothing but what its own process has used, whichever other files run.
+
 On a cluster each lane has a queue to itself, since appending to a shared file is not atomic over a network.
 """
 
@@ -14,11 +17,12 @@ import re
 import tempfile
 import time
 from collections import defaultdict
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from statistics import fmean
+from typing import Any
 
 from msgspec import structs
 
@@ -41,6 +45,8 @@ _NUMBERED_ID = re.compile(r"\[.*[A-Za-z_]\d")
 _SHORTEST_TEST = 1e-6
 _UNSTABLE_ID = 'not collected a second time; ids that count devices need devices("all")'
 
+_NEEDS_ANOTHER_FILE = "its file does not load without the other test files, as `reuse` requires"
+
 
 @dataclass
 class _Queue:
@@ -50,8 +56,8 @@ class _Queue:
     batches: list[list[str]]
     # A process takes the next batch by appending a byte to this file, whose size is then that batch's number.
     tickets: Path
-    # Each of these batches is traced for `reuse`, in a process of its own, and has no ticket.
-    traced: list[list[str]] = field(default_factory=list)
+    # Each of these batches has processes of its own, and no ticket.
+    isolated: list[list[str]] = field(default_factory=list)
 
     @property
     def taken(self) -> list[str]:
@@ -73,8 +79,8 @@ class _Process:
     running: str | None = None
     stopped_early: bool = False
     has_run: bool = False
-    # Files that skip themselves with this process's devices, each with the reason.
-    skipped: dict[str, str] = field(default_factory=dict)
+    # These files were listed, but skip themselves or fail in this process. Each has the event that says so.
+    uncollected: dict[str, dict[str, Any]] = field(default_factory=dict)
     # So many bytes of its events have been searched for failures while it ran.
     searched_bytes: int = 0
     # These failures have been shown, and have their logs. The key is the test's name and output.
@@ -88,6 +94,7 @@ class Lanes:
         """`temporary` holds the temporary directories of all workers of a suite that is split."""
         self._step, self._work, self._split, self._tests, self._round = step, work, split, split.tests, round
         self._temporary = temporary
+        self._isolates = step.reuse and split.workers != 1 and work.pool.is_local
         self._worker_count = 0
         self._signatures: dict[str, Signature] = {}
         self._spans: dict[str, tuple[float, float]] = {}
@@ -149,9 +156,11 @@ class Lanes:
         by_file = defaultdict(list)
         for name in names:
             # One lane runs the tests just as pytest would.
-            by_file[self._split.batch_of[name] if width > 1 or name in self._round.tracers else ""].append(name)
+            by_file[self._split.batch_of[name] if width > 1 or self._isolates else ""].append(name)
         urgency = self._urgencies(by_file) if len(by_file) > 1 and not self._round.is_repeat else {}
         keys = sorted(by_file, key=lambda key: (urgency.get(key, 0), seconds(by_file[key])), reverse=True)
+        if self._round.last_waits:
+            keys = sorted(by_file, key=lambda key: by_file[key][-1] == names[-1])
         batches = [by_file[key] for key in keys]
         lanes = min(width, len(batches))
         if self._work.pool.is_local:
@@ -185,10 +194,8 @@ class Lanes:
 
     def _new_queue(self, need: Need, batches: list[list[str]]) -> _Queue:
         """Return a new queue of the batches, with an empty ticket file."""
-        tickets, tracers = Path(tempfile.mkdtemp(prefix="queue-", dir=self._work.out), "tickets"), self._round.tracers
-        queue = _Queue(
-            need, [b for b in batches if b[0] not in tracers], tickets, [b for b in batches if b[0] in tracers]
-        )
+        tickets = Path(tempfile.mkdtemp(prefix="queue-", dir=self._work.out), "tickets")
+        queue = _Queue(need, [], tickets, batches) if self._isolates else _Queue(need, batches, tickets)
         queue.tickets.touch()
         return queue
 
@@ -196,18 +203,30 @@ class Lanes:
         """Run pytest processes one after another on the devices `ids`, until the queue is empty."""
         # If this lane began before on a host that was lost, it first runs the tests that it left unfinished there.
         own = [] if self._work.pool.is_local else [name for name in queue.taken if name not in self._cases]
+        yield from self._run_processes(queue, own, number, ids, self._temporary)
+        while queue.isolated:
+            # What another batch has put into a shared directory would hide the inputs from which it was made.
+            with scratch.directory() as temporary:
+                yield from self._run_processes(queue, queue.isolated.pop(0), number, ids, temporary)
+
+    def _run_processes(
+        self, queue: _Queue, own: list[str], number: int, ids: tuple[str, ...], temporary: Path | None
+    ) -> Body:
+        """Run the tests `own` and then the queue's batches, in a new process whenever one ends early."""
         may_be_damaged = bool(ids) and self._split.workers != 1
         stops = self._round.is_retry or (self._work.fail_fast and not self._round.is_repeat) or may_be_damaged
-        while queue.traced:
-            own += yield from self._run_traced(queue.need, queue.traced.pop(0), number, ids, stop_at_failure=stops)
         while own or queue.left:
             waiting, self._waiting_job = self._waiting_job, None
-            job = self._job(queue, number, own, waiting, self._temporary, stop_at_failure=stops)
+            job = self._job(queue, number, own, waiting, temporary, stop_at_failure=stops)
             assert job.heartbeat
             process = _Process(own)
             look = partial(self._show_new_failures, process, job.heartbeat.file, ids)
             try:
-                ended = yield Watched(job, look, is_resumed=bool(waiting)) if self._work.pool.is_local else job
+                if own and temporary and (tracer := self._round.tracers.get(own[0])):
+                    private = [*probe.files(self._work, job.log.stem), queue.tickets.parent, temporary]
+                    ended = yield from tracer(job, private)
+                else:
+                    ended = yield Watched(job, look, is_resumed=bool(waiting)) if self._work.pool.is_local else job
             except (GeneratorExit, KeyboardInterrupt):
                 # For the partial report. Not after HostLost: the last results of a dying host are not to be trusted.
                 self._read_events(process, queue, job.heartbeat.file, None, ids)
@@ -218,21 +237,6 @@ class Lanes:
             own = self._settle_process(process, ended, ids)
             if not own and not process.taken and queue.left:
                 raise StepFailed("pytest", f"{ended.message} before any test", ended)
-
-    def _run_traced(
-        self, need: Need, batch: list[str], number: int, ids: tuple[str, ...], *, stop_at_failure: bool
-    ) -> Generator[Job, Exit, list[str]]:
-        """Run one batch in a traced process, and return the tests that are left for another."""
-        queue, process = self._new_queue(need, []), _Process(batch)
-        # What another worker has put into a shared directory would hide the inputs from which it was made.
-        with scratch.directory() as temporary:
-            job = self._job(queue, number, batch, None, temporary, stop_at_failure=stop_at_failure)
-            request, events = probe.files(self._work, job.log.stem)
-            ended = yield from self._round.tracers[batch[0]](job, [request, events, queue.tickets.parent, temporary])
-        self._read_events(process, queue, events, ended, ids)
-        self._work.exits.append(ended)
-        self._work.note_leaks("pytest", ended)
-        return self._settle_process(process, ended, ids)
 
     def _job(
         self,
@@ -251,7 +255,9 @@ class Lanes:
         work, log = self._work, waiting.log if waiting else self._work.new_log("pytest")
         wanted = {self._tests[name].file for batch in (own, *queue.left) for name in batch}
         # Plain pytest imports every file first, which may be all that it takes to make a test fail or pass.
-        imports_all = self._round.last_waits or (self._round.imports_all and self._round.tracers.keys().isdisjoint(own))
+        imports_all = self._round.last_waits and not self._isolates
+        # As with `pytest FILE`, an isolated process does not even look at the other files of the checkout.
+        inside = [path.relative_to(work.src).as_posix() for path in map(Path, wanted) if path.is_relative_to(work.src)]
         argv, events = probe.prepare(
             self._step,
             work,
@@ -263,7 +269,7 @@ class Lanes:
             unwanted=[] if imports_all else list({test.file for test in self._tests.values()} - wanted),
             worker=temporary and {"id": f"gw{number}", "count": self._worker_count, "temporary": temporary},
             stop_at_failure=stop_at_failure,
-            only_files=files_of(work.pick.keywords),
+            only_files=dict.fromkeys(inside, ()) if self._isolates else files_of(work.pick.keywords),
             encores={self._round.names[-1]: self._round.encores},
         )
         each = Heartbeat(events, work.timeout or TEST_TIMEOUT)
@@ -308,17 +314,26 @@ class Lanes:
                 self._may_rerun.update([case.name] if event["may_rerun"] else [])
                 finished.append(structs.replace(case, worker=ended and ended.worker))
                 self._record(finished[-1], tuple(Symptom(*symptom) for symptom in event["signature"]))
-            elif event.get("outcome") == "skipped":
-                process.skipped[event["name"]] = event["message"]
+            elif "name" in event:
+                process.uncollected[event["name"]] = event
         # Tests mock the clock, so their moments are counted back from the end of the process.
         end = time.monotonic()
         for case in reversed([*finished, *([Case(name=process.running, outcome="failed")] if process.running else [])]):
             self._spans[case.name] = end - max(case.seconds, _SHORTEST_TEST), end
             end = self._spans[case.name][0]
-        for name in process.taken if process.skipped else ():
-            if reason := process.skipped.get(name.partition("::")[0]):
-                self._record(Case(name=name, outcome="skipped", message=reason, devices=ids))
+        for path, event in process.uncollected.items():
+            if names := [name for name in process.taken if name.partition("::")[0] == path]:
+                self._record_uncollected(names, event, ids)
         return process
+
+    def _record_uncollected(self, names: Sequence[str], event: dict[str, Any], ids: tuple[str, ...]) -> None:
+        """Give these listed tests the result of their file, which a later process has skipped or failed to import."""
+        case = probe.case_of(event, self._work, ids)
+        # Only fewer devices explain a skip that the listing did not have. Any other would hide tests on both sides.
+        if self._isolates and (case.outcome == "failed" or len(ids) == len(self._work.pool.devices.ids)):
+            case = structs.replace(case, outcome="failed", message=f"{_NEEDS_ANOTHER_FILE}: {case.message}")
+        for name in names:
+            self._record(structs.replace(case, name=name), tuple(Symptom(*one) for one in event["signature"]))
 
     def _settle_process(self, process: _Process, ended: Exit, ids: tuple[str, ...]) -> list[str]:
         """Fail the test that was running when the process ended, and return the tests left for a new process.

@@ -58,6 +58,7 @@ def open_suite(step: Pytest, work: Workspace, first: WaitingProcess | None = Non
                 cases=tuple({case.name: case for case in facts.cases + second.cases}.values()),
                 failure=facts.failure or second.failure,
                 signatures=facts.signatures | second.signatures,
+                may_rerun=facts.may_rerun | second.may_rerun,
                 spans=facts.spans | second.spans,
             )
         return structs.replace(facts, notices=division.notices)
@@ -74,7 +75,11 @@ def open_suite(step: Pytest, work: Workspace, first: WaitingProcess | None = Non
         if division.workers == 1:
             work.notes.notices.append('reuses no test, since one process runs them all; set workers = "auto"')
             return {}
-        settings, env = (step, list(map(work.expand, step.args + step.paths))), {**work.env, **probe.hash_seed(work)}
+        # Outside the checkout, a process leaves out only the files that are known to have tests, so those count too.
+        files = {test.file for test in tests.values()}
+        is_inside = all(Path(file).is_relative_to(work.src) for file in files)
+        settings = (step, list(map(work.expand, step.args + step.paths)), None if is_inside else files)
+        env = {**work.env, **probe.hash_seed(work)}
         batches = grouped((work.portable(division.batch_of[name]).removeprefix("{src}/"), name) for name in names)
         return {
             file: Unit(names=batch, settings=(settings, [tests[name] for name in batch]), env=env)
