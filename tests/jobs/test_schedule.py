@@ -2,6 +2,7 @@
 
 import heapq
 import itertools
+import random
 from collections import Counter
 from fractions import Fraction
 
@@ -131,6 +132,37 @@ def test_exclusive_tasks_go_first_and_then_the_longest():
 def test_a_short_task_fills_the_gap_before_a_wide_one_and_a_long_one_does_not_delay_it():
     two = Need(shares=(Fraction(1),) * 2)
     assert start_times(2, (ONE, 10), (two, 4.9), (ONE, 9), (ONE, 2), (ONE, 1)) == [0, 10, 0, 14.9, 9]
+
+
+def test_wide_tasks_go_before_narrow_ones_unless_those_would_end_last():
+    two = Need(shares=(Fraction(1),) * 2)
+    wide, narrow = [(two, 1)] * 2, [(ONE, 3)] * 12
+    assert start_times(2, *wide, *narrow)[:3] == [0, 1, 2]
+    assert start_times(3, (ONE, 20), *wide, *narrow)[:3] == [0, 0, 1]
+
+
+def test_no_device_stands_idle_for_a_task_that_can_follow_one_of_its_size():
+    two = Need(shares=(Fraction(1),) * 2)
+    assert start_times(3, (two, 4), (two, 4), (ONE, 5)) == [0, 4, 0]
+
+
+def test_devices_are_kept_for_an_urgent_task_even_while_one_of_its_size_runs():
+    two = Need(shares=(Fraction(1),) * 2)
+    described = [(two, 50, 2), (ONE, 1, 2), (ONE, 2, 2), (two, 1, 1), *[(ONE, 9, 0)] * 4]
+    tasks = {Task(body=None, need=need, seconds=took, urgency=urgency): took for need, took, urgency in described}
+    times = {task: now for now, task, _ in play(Scheduler([Capacity(4, 2, strict=False)]), tasks)}
+    assert times[list(tasks)[3]] == 2
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_durations_that_are_a_little_off_leave_devices_idle_for_under_one_percent(seed):
+    rng, quarter, two = random.Random(seed), Need(shares=(Fraction(1, 4),)), Need(shares=(Fraction(1),) * 2)
+    lengths = {}
+    for need in [quarter] * 200 + [ONE] * 140 + [two] * 50:
+        seconds = rng.lognormvariate(0, 0.8)
+        lengths[Task(body=None, need=need, seconds=seconds * rng.lognormvariate(0, 0.15))] = seconds
+    end = max(now + lengths[task] for now, task, _ in play(Scheduler([Capacity(8, 2, strict=False)]), lengths))
+    assert end < 1.01 * sum(seconds * sum(task.need.shares) for task, seconds in lengths.items()) / 8
 
 
 def test_with_one_cpu_the_order_is_that_of_the_list():

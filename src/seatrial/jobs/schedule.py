@@ -4,9 +4,12 @@ The scheduler keeps no clock and starts nothing, so it can be simulated.
 
 Urgent tasks go first, with those that they wait for. Among the rest, and among the equally urgent, the order is this.
 
-Tasks that take the whole machine go first, while it is empty anyway. Then come the longest, by duration times devices,
-with that of the tasks that wait for them. When the first in line has to wait for devices, those that will be free
-soonest are kept for it, and only a task that will be over by then may use them.
+Tasks that take the whole machine go first, while it is empty anyway. Then come the widest, and among those the longest:
+narrow tasks can use whatever a wide one frees, while devices stand idle until enough are free for a wide one. A long
+task moves up so that it will not end last, and so does one that others wait for.
+
+When the first in line has to wait for devices, it takes those of a running task of its size. If there is none, or it is
+urgent, the devices that will be free soonest are kept for it, and only a task that will be over by then may use them.
 
 Without durations, the tasks of each size go in the order listed, with the sizes evenly mixed. Sizes that ran one after
 the other would each end with most devices waiting for one long task.
@@ -20,15 +23,19 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from graphlib import TopologicalSorter
 from itertools import count
+from math import inf
 from operator import attrgetter
 from statistics import fmean
 
-from seatrial.jobs.capacity import Capacity, Claim
+from seatrial.jobs.capacity import PARTS, Capacity, Claim
 from seatrial.jobs.task import Task
 from seatrial.model import ties
 from seatrial.model.devices import Need
 
 _RANK = attrgetter("rank")
+# A task is due when the work that is left would last this many times its duration, for each device that it takes.
+# In simulations of eight mixes of tasks, any value from 2.5 to 4 did about as well.
+_HEAD_START = 3
 
 
 @dataclass(eq=False, slots=True)
@@ -104,7 +111,7 @@ class Scheduler:
         refused = [task for task in tasks if not entries[task].queue.claims]
         for task in refused:
             del entries[task]
-        weights = _weights(list(entries.values()))
+        weights = _weights(list(entries.values()), sum(host.capacity.devices for host in self._hosts.values()))
         numbers = {task: -next(self._numbers) for task in entries}
         for task in reversed(list(TopologicalSorter({task: task.after for task in entries}).static_order())):
             entry = entries[task]
@@ -232,13 +239,15 @@ class Scheduler:
                 continue
             devices = host.capacity.fit(claim, kept)
             if devices is None and kept and (devices := host.capacity.fit(claim)) is not None:
-                limit = (until - now) * max(1, len(claim.parts))
-                index = bisect_right(queue, (0, False, limit, 0), key=_RANK) - 1
-                if index < 0 or queue[index].seconds is None or queue[index].task.need.locks & self._held_locks:
+                index = bisect_right(queue, until - now, key=lambda entry: entry.seconds or inf) - 1
+                if index < 0 or queue[index].task.need.locks & self._held_locks:
                     continue
             if devices is not None:
                 queue[index].devices = devices
                 return queue.pop(index)
+            is_urgent = first.rank[0] > 0
+            if not is_urgent and any(entry.queue is first.queue for entry in host.running):
+                continue
             if not kept and first.seconds is not None and len(self._reserving_hosts[first.queue]) < len(queue):
                 self._reserving_hosts[first.queue][number] = None
                 kept, until = _soonest_free_devices(host, claim, now)
@@ -260,16 +269,21 @@ def _total_seconds(group: Sequence[_Entry]) -> float:
     return sum(entry.seconds or 1.0 for entry in group)
 
 
-def _weights(entries: Sequence[_Entry]) -> dict[_Entry, float]:
-    """Return each task's priority: its duration times its number of devices.
+def _weights(entries: Sequence[_Entry], devices: int) -> dict[_Entry, float]:
+    """Return each task's priority: how many seconds before the end it should start, on so many devices.
 
-    A task without a duration gets a value between 0 and 1 that keeps the listed order and mixes the queues evenly.
+    Tasks without durations get values between 0 and 1 that keep the listed order and mix the queues evenly.
     """
     sizes = Counter(entry.queue for entry in entries)
     left = sizes.copy()
     weights = {}
     for entry in entries:
-        evenly = (left[entry.queue] - 0.5) / sizes[entry.queue]
-        weights[entry] = evenly if entry.seconds is None else entry.seconds * max(1, len(entry.claim.parts))
+        weights[entry] = (left[entry.queue] - 0.5) / sizes[entry.queue]
         left[entry.queue] -= 1
+    known = {entry: entry.seconds for entry in reversed(entries) if entry.seconds is not None}
+    seconds_left = 0.0
+    for entry in sorted(known, key=lambda entry: (sum(entry.claim.parts), known[entry])):
+        parts = entry.claim.parts
+        seconds_left += known[entry] * sum(parts) / (PARTS * max(1, devices))
+        weights[entry] = max(seconds_left, _HEAD_START * known[entry] * max(1, len(parts)))
     return weights
