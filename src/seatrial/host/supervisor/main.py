@@ -240,3 +240,5 @@ def serve() -> None:
         pass
     except OSError as error:
         wire.send(1, str(error))
+    # seatrial waits for this exit, and Python's own clean-up would take longer than many a job.
+    os._exit(0)
