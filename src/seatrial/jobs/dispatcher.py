@@ -35,6 +35,8 @@ class _StepWork:
     uses_devices: bool
     round: Sequence[Task] = ()
     unfinished: set[Task] = field(default_factory=set)
+    # This is the most tasks of one need that the round can run at once.
+    width: int = 0
     # This is raised in the work once the round is over. Until then the step's waiting tasks are dropped.
     error: BaseException | None = None
     is_cancelled: bool = False
@@ -111,6 +113,8 @@ class Dispatcher:
             for supervisor in (supervisor for supervisor in watched if supervisor not in ended):
                 self._look_at(supervisor)
             pool.echo.catch_up()
+            if not ended:
+                self._prepare_a_supervisor()
         elif (is_held_up or self._waiting_for_devices) and len(self._steps) == steps:
             time.sleep(patience)
 
@@ -129,6 +133,11 @@ class Dispatcher:
             del self._busy[supervisor]
             self._report_job_cut_short(running)
             self._resume_task(running, partial(running.body.throw, Cancelled(reason)))
+
+    def add_idle_supervisor(self, host: int = 0) -> None:
+        """Start a supervisor, which gets ready while the caller goes on. Those that are ready get their jobs first."""
+        self._idle[host].insert(0, supervisor := self._pool.launcher.supervisor(host))
+        self._supervisors.add(supervisor)
 
     def release_idle(self) -> None:
         """Stop the idle supervisors and free a cluster's workers. The dispatcher stays usable."""
@@ -174,6 +183,8 @@ class Dispatcher:
         # A test may ask for devices though its suite does not. Then no task starts until the run has them.
         needs = (task.need for task in step.round if not task.need.only_lists)
         step.uses_devices |= any(need.shares or need.exclusive for need in needs)
+        sizes = Counter(task.need for task in step.round if not task.need.locks)
+        step.width = max((min(size, self._pool.width(need)) for need, size in sizes.items()), default=0)
         self._owners |= dict.fromkeys(step.round, step)
         self._schedule(step.round)
 
@@ -232,12 +243,20 @@ class Dispatcher:
             order = order.job if isinstance(order, Watched) else order
             idle, running.job = self._idle[running.seat.host], order
             if not idle:
-                idle.append(self._pool.launcher.supervisor(running.seat.host))
-                self._supervisors.add(idle[-1])
+                self.add_idle_supervisor(running.seat.host)
             self._pool.launch(idle[-1], order, running.seat)
             supervisor = idle.pop()
             self._pool.echo.follow(order)
         self._busy[supervisor] = running
+
+    def _prepare_a_supervisor(self) -> None:
+        """Start one more supervisor if a running step will need it, so that no test has to wait for that."""
+        steps = {self._owners[running.task] for running in self._busy.values()}
+        wanted = max((min(step.width, len(step.unfinished)) for step in steps), default=0)
+        if self._pool.is_local and len(self._supervisors) < wanted:
+            # If the system refuses, the job that needs the supervisor says so.
+            with suppress(OSError):
+                self.add_idle_supervisor()
 
     def _look_at(self, supervisor: Supervising) -> None:
         """Call the function of a watched job, and if that asks for it, let the task go on while the job lingers."""
