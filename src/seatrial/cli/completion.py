@@ -5,8 +5,6 @@ from pathlib import Path
 import click
 
 from seatrial.config.settings import Config
-from seatrial.engine.configs import Configs
-from seatrial.host.git import find_repo
 from seatrial.model.errors import SeatrialError
 from seatrial.model.folder import FILE_NAME
 
@@ -33,6 +31,9 @@ def _config_or_empty(ctx: click.Context) -> Config:
 
     An error message would land in the middle of the user's command line.
     """
+    from seatrial.engine.configs import Configs
+    from seatrial.host.git import find_repo
+
     try:
         repo = find_repo(Path.cwd())
         given = ctx.params.get("config")

@@ -7,7 +7,6 @@ import click
 from seatrial.cli.options import together
 from seatrial.config.settings import Step
 from seatrial.engine.request import Request
-from seatrial.engine.store import RunStore
 from seatrial.host import environment
 from seatrial.host.store import location
 from seatrial.model.event import Listener
@@ -45,4 +44,8 @@ def recorded(run: RunFunction, request: Request, command: str, step: Step, subje
 
     This is for a command that runs one step without git. Runs with the same `subject` form one history.
     """
+    if not request.save:
+        return run
+    from seatrial.engine.store import RunStore
+
     return lambda listen: RunStore(request).finish(run(listen), command, {step.name: step}, subject)
