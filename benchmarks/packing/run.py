@@ -4,10 +4,12 @@ Each of 40 suites is scaled to a bound of 40 s, and really run twice by each run
 The tests only sleep, so the suites overlap, starting a few seconds apart. The scripts' three phases are worked out, and
 seatrial's scheduler also runs under a simulated clock, which leaves out the cost of starting processes.
 
-The targets are 1.2 times the bound and, once durations are known, 1.05. The scheduler was designed on other seeds.
+The targets are 1.2 times the bound and, once durations are known, 1.05 times the bound and 1.005 times ctest's time.
+The scheduler was designed on other seeds.
 """
 
 import argparse
+import itertools
 import json
 import os
 import subprocess
@@ -42,17 +44,19 @@ def really(tests, command):
     ratios = []
     with tempfile.TemporaryDirectory() as directory:
         write(Path(directory), tests)
+        # Each suite has its own pretend devices, for which no other may wait.
+        env = os.environ | {"SEATRIAL_CACHE": f"{directory}/cache", "SEATRIAL_LOCKS": directory}
+        # Without bytecode, each start would compile seatrial.
+        env.pop("PYTHONDONTWRITEBYTECODE", None)
         for _ in range(2):
             began = time.monotonic()
-            # Without bytecode, each start would compile seatrial.
-            env = os.environ | {"SEATRIAL_CACHE": f"{directory}/cache", "PYTHONDONTWRITEBYTECODE": ""}
             subprocess.run(command, cwd=directory, env=env, check=True, stdout=subprocess.DEVNULL)
             ratios.append((time.monotonic() - began) / lower_bound(tests))
     return ratios
 
 
-def both(seed):
-    time.sleep(STAGGER * seed)
+def both(seed, turn):
+    time.sleep(STAGGER * turn)
     tests = generate(seed, BOUND)
     ctest = [CTEST, "-j", "32", "--resource-spec-file", "gpus.json"]
     seatrial = [sys.executable, "-m", "seatrial", "test", ".", "--devices", ",".join(IDS)]
@@ -67,15 +71,19 @@ def both(seed):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--suites", type=int, default=SUITES, help="the first takes 3 minutes, and each other 7 s more")
-    count = parser.parse_args().suites
-    with ThreadPoolExecutor(count) as threads:
-        suites = list(threads.map(both, range(count)))
+    parser.add_argument("--results", type=Path, help="a file for the results, to which a later run can add suites")
+    args = parser.parse_args()
+    suites = json.loads(args.results.read_text()) if args.results and args.results.exists() else []
+    with ThreadPoolExecutor(args.suites) as threads:
+        suites += threads.map(both, range(len(suites), args.suites), itertools.count())
+    if args.results:
+        args.results.write_text(json.dumps(suites))
     print(f"{'median (worst)':22} no history      history")
     for name in suites[0]:
         columns = zip(*(suite[name] for suite in suites), strict=True)
         print(f"{name:22}", "   ".join(f"{median(ratios):.3f} ({max(ratios):.3f})" for ratios in columns))
-    beside = median(suite["seatrial"][1] / suite["ctest"][1] for suite in suites)
-    print(f"with history, seatrial takes {beside:.3f} times as long as ctest (target 1.005)")
+    beside = [suite["seatrial"][1] / suite["ctest"][1] for suite in suites]
+    print(f"with history, seatrial takes {median(beside):.4f} ({max(beside):.4f}) times ctest's time (target 1.005)")
 
 
 if __name__ == "__main__":
