@@ -184,6 +184,7 @@ def test_no_pytest_file_feels_what_another_does_on_import(project):
     files = {
         "tests/test_a.py": "def test_a(): pass",
         "tests/test_b.py": "import os\ndef test_b(): assert 'MODE' not in os.environ",
+        "tests/conftest.py": "def pytest_ignore_collect(): return False",
         "README.md": "",
     }
     assert record(project, PYTEST + "reuse = true\nworkers = 2\n", files).code == 0

@@ -61,6 +61,7 @@ def main(request: dict[str, Any], files: contextlib.ExitStack) -> int:
     pytest.hookimpl(trylast=True)(worker.Worker.pytest_sessionstart)
     plugins = [report.Reporter(), ids.SortedSets(), snapshots.Snapshots()]
     pytest.hookimpl(tryfirst=True)(lane.UnwantedFiles.pytest_pycollect_makeitem)
+    pytest.hookimpl(tryfirst=True)(lane.UnwantedFiles.pytest_ignore_collect)
     plugins += [lane.UnwantedFiles()] if hasattr(pytest, "version_tuple") else []
     from_wheel = sys.modules.get("_seatrial_from_wheel")
     if from_wheel:
