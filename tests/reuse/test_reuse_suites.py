@@ -187,7 +187,7 @@ def test_no_pytest_file_feels_what_another_does_on_import(project):
         "tests/conftest.py": "def pytest_ignore_collect(): return False",
         "README.md": "",
     }
-    assert record(project, PYTEST + "reuse = true\nworkers = 2\n", files).code == 0
+    assert record(project, PYTEST + 'paths = ["tests"]\nreuse = true\nworkers = 2\n', files).code == 0
     project.commit({"tests/test_a.py": "import os\nos.environ['MODE'] = '1'\ndef test_a(): pass", "README.md": "More"})
     result, in_full = project.check(), project.check("--no-cache")
     assert reused(result, "py") == {"tests/test_b.py::test_b"}, result

@@ -8,7 +8,8 @@ file through which processes share out the batches), "unwanted" (files that need
 with parameters, as the listing had them), "worker" (null, or its "id", the "count" of workers and their "temporary"
 directory), "encores" (by id, how often a test runs again while it fails) and "stop_at_failure". "own_variables" names
 those that were set only for Python's start, and "only_files", unless null, the only files to collect, each
-with the only names to collect at its top, if any.
+with the only names to collect at its top, if any. "isolated_files", unless empty, are all that a process of a suite
+with `reuse` may look at.
 
 With "next_request" and "next_events", a process that has collected waits for a second request in the first of those
 files, and goes on with that.
@@ -63,6 +64,7 @@ def main(request: dict[str, Any], files: contextlib.ExitStack) -> int:
     pytest.hookimpl(tryfirst=True)(lane.UnwantedFiles.pytest_pycollect_makeitem)
     pytest.hookimpl(tryfirst=True)(lane.UnwantedFiles.pytest_ignore_collect)
     plugins += [lane.UnwantedFiles()] if hasattr(pytest, "version_tuple") else []
+    plugins += [lane.SizeBlindStart()] if request.get("isolated_files") else []
     from_wheel = sys.modules.get("_seatrial_from_wheel")
     if from_wheel:
         sys.meta_path.append(from_wheel.LeftOutTests(request["src"]))

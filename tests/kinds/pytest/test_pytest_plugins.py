@@ -28,7 +28,7 @@ def snapshots(*tests):
     return "# serializer version: 1\n" + "".join(f"# name: {name}\n  1\n# ---\n" for name in tests)
 
 
-@pytest.mark.parametrize("setting", ["workers = 2", "exclude = ['*test_other']"])
+@pytest.mark.parametrize("setting", ["workers = 2", "workers = 2\nreuse = true", "exclude = ['*test_other']"])
 def test_only_the_snapshot_of_a_deleted_test_is_unused(project, step_with, setting):
     files = {"test_a.py": SNAPSHOT_TEST, "__snapshots__/test_a.ambr": snapshots("test_it")}
     files |= {"test_b.py": SNAPSHOT_TEST + SNAPSHOT_TEST.replace("test_it", "test_other")}

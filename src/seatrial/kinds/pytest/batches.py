@@ -269,7 +269,8 @@ class Lanes:
             unwanted=[] if imports_all else list({test.file for test in self._tests.values()} - wanted),
             worker=temporary and {"id": f"gw{number}", "count": self._worker_count, "temporary": temporary},
             stop_at_failure=stop_at_failure,
-            only_files=dict.fromkeys(inside, ()) if self._isolates else files_of(work.pick.keywords),
+            only_files=files_of(work.pick.keywords),
+            isolated_files=inside if self._isolates else [],
             encores={self._round.names[-1]: self._round.encores},
         )
         each = Heartbeat(events, work.timeout or TEST_TIMEOUT)

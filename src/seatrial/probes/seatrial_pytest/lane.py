@@ -7,6 +7,7 @@ import errno
 import itertools
 import json
 import os
+import pathlib
 import stat
 import sys
 from collections.abc import Generator, Iterator
@@ -180,6 +181,26 @@ def keep_tail(descriptor: int) -> None:
         os.write(descriptor, tail)
 
 
+class SizeBlindStart:
+    """A plugin that keeps the sizes of other test files out of the trace of an isolated process.
+
+    In search of conftest.py, pytest asks whether each `test*` is a directory, with a call that also gives a file's
+    size. With a slash after the name, the answer is the same and the call tells nothing more.
+    """
+
+    def __init__(self) -> None:
+        self.is_dir = pathlib.Path.is_dir
+
+        def is_dir(path: pathlib.Path, **options: bool) -> bool:
+            return self.is_dir(path, **options) if options else os.path.isdir(os.path.join(path, ""))
+
+        pathlib.Path.is_dir = is_dir  # type: ignore[assignment, method-assign]
+
+    def pytest_configure(self) -> None:
+        """Put the method back, now that the search is over."""
+        pathlib.Path.is_dir = self.is_dir  # type: ignore[method-assign]
+
+
 class UnwantedFiles:
     """A plugin for pytest 7 and later that keeps a process from collecting files that it will not run."""
 
@@ -187,7 +208,7 @@ class UnwantedFiles:
         """Read which files to leave out, now that the other plugins have had their say."""
         # A package's own file holds the set-up of its modules.
         self.files = {file for file in REQUEST.get("unwanted", ()) if os.path.basename(file) != "__init__.py"}
-        only = REQUEST["only_files"] or {}
+        only = dict.fromkeys(REQUEST.get("isolated_files", ())) or REQUEST["only_files"] or {}
         self.only = {os.path.join(REQUEST["src"], *file.split("/")): names for file, names in only.items()}
 
     def pytest_pycollect_makeitem(self, collector: Any, name: str) -> list[Any] | None:

@@ -20,7 +20,7 @@ class Snapshots:
     def pytest_configure(self, config: Any) -> None:
         """Have all files collected, since syrupy may take those left out for deleted. A partial run only warns."""
         if hasattr(config.option, "warn_unused_snapshots"):
-            REQUEST["unwanted"] = []
+            REQUEST["unwanted"] = REQUEST["isolated_files"] = []
             config.option.warn_unused_snapshots |= bool(REQUEST["only_files"])
 
     def pytest_runtest_logreport(self, report: Any) -> None:
