@@ -145,14 +145,20 @@ def test_an_earlier_wheel_neither_stays_under_its_name_nor_takes_files_of_anothe
     assert printed(project, "--no-base")[0] == "False True"
 
 
-@pytest.mark.parametrize("is_compiled", [False, True])
-def test_a_full_check_keeps_only_the_bytecode_that_a_new_environment_would_have(project, tmp_path, is_compiled):
-    make_wheel(index := tmp_path / "index", 1)
+@pytest.mark.parametrize(
+    ("is_compiled", "more", "has_bytecode"),
+    [(False, "", [False, True, True]), (False, "assert (1, 2)", [False] * 3), (True, "assert (1, 2)", [True] * 3)],
+    ids=["harmless", "hides a warning", "made by the install"],
+)
+def test_a_full_check_keeps_bytecode_unless_a_new_environment_would_warn(
+    project, tmp_path, is_compiled, more, has_bytecode
+):
+    make_wheel(index := tmp_path / "index", 1, more=more)
     env = f'UV_FIND_LINKS = "{index}", UV_COMPILE_BYTECODE = "{is_compiled:d}"'
     show = "import importlib.util as u, os, sys; print(os.path.exists(u.find_spec('dep').cached))\n"
     show += "sys.dont_write_bytecode = False; import dep"
-    config = (
-        f'[venv.tools]\nrequirements = ["dep"]\nenv = {{ {env} }}\n[run.show]\nvenv = "tools"\nrun = "python show.py"'
-    )
+    config = f'[venv.tools]\nrequirements = ["dep"]\nenv = {{ {env} }}\n'
+    config += '[run.show]\nvenv = "tools"\nrun = "python -W ignore show.py"'
     project.commit({"seatrial.toml": config, "show.py": show})
-    assert [printed(project), printed(project)] == [(f"{is_compiled}\n1", why) for why in ("", "environment kept")]
+    whys = "", "environment kept", "environment kept"
+    assert [printed(project) for _ in whys] == [(f"{one}\n1", why) for one, why in zip(has_bytecode, whys, strict=True)]

@@ -4,13 +4,16 @@ A partial run keeps an environment that was asked for the same requirements. A f
 empty environment, and keeps one only if a full check made it from the very same files.
 """
 
+import json
 import os
 import re
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from seatrial.builds import fingerprints, pip_settings, venv
 from seatrial.host import cache, toolchain
+from seatrial.host.probe import probe
 from seatrial.workspace import Workspace
 
 # These are the names of the notes on an environment.
@@ -45,10 +48,10 @@ def provide(
     is_kept = is_same(work, python, requirements, declared) or _resolves_alike(work, resolution, requirements, declared)
     if work.earlier and is_kept and (not wheel or _is_replaceable(work, wheel)):
         work.notes.remarks.append("environment kept")
-        if not work.is_partial:
-            _drop_later_bytecode(work.out)
         if wheel:
             _replace(work, wheel)
+        if not work.is_partial:
+            _vet_later_bytecode(work, work.earlier.outputs)
         resolution = work.earlier.notes.get("resolution", "")
         return {"request": _request(work, python, requirements, declared), "resolution": resolution}, True
     if work.earlier:
@@ -60,12 +63,19 @@ def provide(
     return {"request": _request(work, python, requirements, declared), "resolution": resolution}, False
 
 
-def _drop_later_bytecode(environment: Path) -> None:
-    """Delete the bytecode that the install did not make. It would hide the compiler's warnings, which may be errors."""
-    made = (environment / _MADE).stat().st_mtime_ns if (environment / _MADE).exists() else 0
-    for file in list(environment.glob(f"{_SITE}/**/__pycache__/*.pyc")):
-        if file.lstat().st_mtime_ns > made:
-            cache.remove(file)
+def _vet_later_bytecode(work: Workspace, outputs: Collection[str]) -> None:
+    """Keep the bytecode that the install did not make only where it hides no warning, since a warning may be an error.
+
+    Compiling a framework takes seconds, so what stays gets the time of the install, and is not vetted again.
+    """
+    made = (work.out / _MADE).stat().st_mtime_ns if (work.out / _MADE).exists() else 0
+    later = []
+    for directory in {path.rpartition("/")[0] for path in outputs if path.endswith(".py") and "site-packages/" in path}:
+        with suppress(FileNotFoundError), os.scandir(work.out / directory / "__pycache__") as entries:
+            later += [one.path for one in entries if one.name.endswith(".pyc") and os.lstat(one).st_mtime_ns > made]
+    if later:
+        (listing := work.out.with_name(f"{work.out.name}.bytecode")).write_text(json.dumps(later), "ascii")
+        work.run("vet bytecode", [toolchain.python(work.out), "-IS", probe("vet_bytecode"), listing, str(made)])
 
 
 def _resolves_alike(work: Workspace, resolution: str, requirements: Sequence[str], declared: str) -> bool:
