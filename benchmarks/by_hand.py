@@ -1,18 +1,19 @@
 """Daily work with seatrial beside the same work by hand, in wall time and in CPU time.
 
-    by_hand.py DIR [--projects nlopt python torch] [--rounds N] [--only one-test first-error full-check]
+    by_hand.py DIR [--projects nlopt libzip python torch] [--rounds N] [--only one-test first-error full-check]
 
 | Measure | By hand | With seatrial |
 |---|---|---|
 | one-test | After a one-line edit, an incremental build and one test | `check -k TEST`, and again with no edit |
-| first-error | The build and `pytest -x` or its like, to the error | `check -x`, with and without `--no-base` |
+| first-error | An incremental build and `pytest -x` or its like, to the error | `check -x --no-base` |
+| | The same after a clean build through ccache, or that of a wheel | `check -x` |
 | full-check | After a one-line edit, an incremental build and the whole suite | `check`, with the base in the cache |
 
-A full check builds from clean, so its first error is also given without the time of either's builds.
+A full check's first error is also given without the time of either's builds.
 
-The projects are nlopt from Debian, more-itertools as a wheel, and a small model whose tests import torch. By hand, each
-has a build directory or an editable install, and no compiler cache. DIR keeps all that between calls. The two take
-turns, and a figure is the median of the rounds' ratios. The first round of each measure only warms the caches.
+The projects are nlopt and libzip from Debian, more-itertools as a wheel, and a small model whose tests import torch. By
+hand, each has a build directory without a compiler cache, or an editable install. DIR keeps all that between calls. The
+two take turns, and a figure is the median of the rounds' ratios. The first round of each measure only warms the caches.
 
 The target ratios are 2 for one test (1.25 with torch), 1.5 for the first error and 1.25 for a full check. Most of
 seatrial's extra time is its imports and its calls of git. With PYTHONDONTWRITEBYTECODE set and an install without
@@ -38,6 +39,9 @@ BIN, EXAMPLES = Path(sys.executable).parent, Path(__file__).parent.parent / "exa
 ERROR = "planted-by-the-benchmark"
 GIT = "git -c user.name=benchmark -c user.email=benchmark@example.invalid"
 NLOPT = "-DNLOPT_TESTS=ON -DNLOPT_GUILE=OFF -DNLOPT_OCTAVE=OFF -DNLOPT_MATLAB=OFF"
+CLEAN_BUILD = """unset CCACHE_DISABLE; export CCACHE_DIR="$PWD/../ccache"
+export CMAKE_C_COMPILER_LAUNCHER=ccache CMAKE_CXX_COMPILER_LAUNCHER=ccache
+rm -rf ../clean && cmake -S . -B ../clean -G Ninja {} && cmake --build ../clean"""
 # A full check has a target only where the suite takes this many seconds by hand.
 LONG_SUITE = 20
 MODEL = """import torch
@@ -62,7 +66,7 @@ def test_learns():
     assert train(20, 0) < train(1, 0)
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(36))
 def test_converges(seed):
     assert train(1500, seed) < 0.01
 """
@@ -77,15 +81,17 @@ class Project:
     packages: str
     configure: str
     build: str
-    one_test: str
-    keyword: str
     suite: str
     stop_early: str
     # The file to edit, and a harmless line that differs with a number.
     edited: str
     line: str
-    # A text in that file, and what is put after it to break the tests.
-    broken: tuple[str, str]
+    measures: tuple[str, ...] = ("one-test", "first-error", "full-check")
+    clean_build: str = "true"
+    one_test: str = ""
+    keyword: str = ""
+    # A text in the edited file, and what is put after it to break the tests.
+    broken: tuple[str, str] = "", ""
     one_test_target: float = 2.0
 
 
@@ -109,6 +115,13 @@ def fill_nlopt(root):
     shutil.copy(EXAMPLES / "nlopt/seatrial.toml", root)
 
 
+def fill_libzip(root):
+    subprocess.run([EXAMPLES / "debian-source.sh", "libzip", root.parent, "zlib1g-dev"], check=True)
+    shutil.copytree(root.parent / "source", root)
+    config = '[venv.tools]\nrequirements = ["cmake<4", "ninja"]\n[cmake.core]\nvenv = "tools"\n'
+    (root / "seatrial.toml").write_text(config + '[ctest.unit]\nbuild = "core"\n')
+
+
 def fill_python(root):
     download = [BIN / "pip", "download", "-q", "--no-deps", "--no-binary", "more-itertools", "--dest", root.parent]
     subprocess.run([*download, "more-itertools==10.8.0"], check=True)
@@ -127,24 +140,38 @@ def fill_torch(root):
 
 
 PYTEST = {"python": sys.executable, "configure": "true", "build": "true", "line": "EDIT = {}\n"}
+CTEST = {
+    "build": "cmake --build ../build",
+    "suite": f"ctest --test-dir ../build -j {os.cpu_count()}",
+    "stop_early": f"ctest --test-dir ../build -j {os.cpu_count()} --stop-on-failure --output-on-failure",
+    "line": "int edit_{0}(void) {{ return {0}; }}\n",
+}
 PROJECTS = {
     "nlopt": Project(
         fill=fill_nlopt,
         python="/usr/bin/python3",
         packages="'cmake>=3.21,<4' ninja 'numpy<2'",
         configure=f"cmake -S . -B ../build -G Ninja {NLOPT}",
-        build="cmake --build ../build",
+        clean_build=CLEAN_BUILD.format(NLOPT),
         one_test="ctest --test-dir ../build -R '^testopt_algo0_obj0$'",
         keyword="testopt_algo0_obj0",
-        suite=f"ctest --test-dir ../build -j {os.cpu_count()}",
-        stop_early=f"ctest --test-dir ../build -j {os.cpu_count()} --stop-on-failure --output-on-failure",
         edited="src/api/options.c",
-        line="int edit_{0}(void) {{ return {0}; }}\n",
         broken=("nlopt_create(nlopt_algorithm algorithm, unsigned n)\n{\n", f'puts("{ERROR}"); exit(1);\n'),
+        **CTEST,
+    ),
+    "libzip": Project(
+        fill=fill_libzip,
+        python=sys.executable,
+        packages="'cmake<4' ninja",
+        configure="cmake -S . -B ../build -G Ninja",
+        edited="lib/zip_close.c",
+        measures=("full-check",),
+        **CTEST,
     ),
     "python": Project(
         fill=fill_python,
         packages="pytest --editable .",
+        clean_build="uv build --wheel -o ../dist && uv pip install --reinstall --target ../installed ../dist/*.whl",
         one_test="pytest -q tests/test_more.py::ChunkedTests::test_even",
         keyword="tests/test_more.py::ChunkedTests::test_even",
         suite="pytest -q tests",
@@ -242,13 +269,17 @@ def one_test(bench):
 
 
 def first_error(bench):
+    project = bench.project
     bench.edit(breaks=True)
-    build, tests = bench.by_hand(bench.project.build), bench.by_hand(bench.project.stop_early, until=ERROR)
-    partial, full = bench.seatrial("-x", "--no-base", until=ERROR), bench.seatrial("-x", until=ERROR)
+    build, tests = bench.by_hand(project.build), bench.by_hand(project.stop_early, until=ERROR)
+    partial = bench.seatrial("-x", "--no-base", until=ERROR)
+    # Without another edit, only seatrial's compiler cache would have seen the file.
+    bench.edit(breaks=True)
+    clean_build, full = bench.by_hand(project.clean_build), bench.seatrial("-x", until=ERROR)
     return {
         "first error, --no-base": (build + tests, partial),
+        "first error, clean build": (clean_build + tests, full),
         "first error, less builds": (tests, full - full.builds),
-        "first error, clean build": (build + tests, full),
     }
 
 
@@ -269,7 +300,7 @@ def report(name, project, label, pairs):
         columns.append((f"{clock} {median(peers):5.2f} s, {median(ours):5.2f} s: {ratio:5.2f}", ratio))
     target = project.one_test_target if label.startswith("one test") else 1.5 if label.startswith("first") else 1.25
     is_short_suite = label == "full check" and median(peer.wall for peer, _ in pairs) < LONG_SUITE
-    has_target = not (is_short_suite or label.endswith("clean build"))
+    has_target = not (is_short_suite or label.endswith("less builds"))
     print(
         f"{name:7}{label:26}{columns[0][0]}   {columns[1][0]}   target {target if has_target else 'none'}", flush=True
     )
@@ -287,7 +318,7 @@ def main():
     print("Each line has the time by hand, that of seatrial, and their ratio.")
     for name in args.projects:
         bench = Bench(PROJECTS[name], args.directory.resolve() / name)
-        for measure in args.only:
+        for measure in (one for one in args.only if one in bench.project.measures):
             if measure == "full-check":
                 # This puts the base into the cache. The edit's tests need not run by hand to be warm.
                 bench.edit()

@@ -101,7 +101,9 @@ def _resolution(work: Workspace, python: str, requirements: Sequence[str], wheel
         flags, env = pip_settings.for_uv(work.env, work.src)
         listed, locked = directory / "requirements.in", directory / "locked.txt"
         listed.write_text("".join(" ".join(one) + "\n" for one in entries if not venv.is_file(one)), encoding="utf-8")
-        argv = [toolchain.uv(), "pip", "compile", "--python", str(directory), "--generate-hashes", "--no-header"]
+        # uv remembers what it has asked a Python, but would ask that of a new environment again.
+        program = os.path.realpath(toolchain.python(directory))
+        argv = [toolchain.uv(), "pip", "compile", "--python", program, "--generate-hashes", "--no-header"]
         argv += ["--annotate", "--quiet", "--output-file", str(locked), str(listed), *files, *flags]
         argv += ["--no-emit-package", wheel.name.partition("-")[0]] if wheel else []
         # A failure here is for the install to report.

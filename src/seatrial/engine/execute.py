@@ -54,6 +54,7 @@ class RunResources(Struct, frozen=True):
 def execute(prepared: PreparedCheck, request: Request, journal: Journal, store: RunStore) -> None:
     """Run the planned steps, and leave all that was seen and found in the journal."""
     with opened(prepared, request, journal) as run:
+        run.pools.prepare_for_first_job()
         # A partial run observes only some tests, and builds on what earlier runs have left.
         is_cached = not request.no_cache and not request.is_partial
         baselines = Baselines(run.manifests, journal, store, run.pools.with_devices.devices, run.writers)
