@@ -24,11 +24,10 @@ _FINDS_LINKS = re.compile(r"(?m)^\s*-f|find-links")
 _PINNED = re.compile(r"[\w.-]+(?:\[.*\])?==\S+(?: ;.*)? \\|\s+--hash=\S+(?: \\)?")
 # uv ends a resolution with such a line for each package that it was told to leave out.
 _LEFT_OUT = re.compile(r"(?m)^# [\w.-]+$")
-_SITE = f"{'Lib' if os.name == 'nt' else 'lib/*'}/site-packages"
 # This file has the time at which an environment was complete.
 _MADE = "seatrial-made"
 # A package that came from a path or a URL has this file.
-_ORIGINS = f"{_SITE}/*.dist-info/direct_url.json"
+_ORIGINS = "*.dist-info/direct_url.json"
 
 
 def provide(
@@ -152,7 +151,7 @@ def is_same(work: Workspace, python: str, requirements: Sequence[str], declared:
     if not (work.is_partial and earlier and earlier.notes.get("request") == request):
         return False
     texts = [*requirements, *venv.files_among(work, requirements)]
-    origins = (file.read_text(errors="replace") for file in work.out.glob(_ORIGINS))
+    origins = (file.read_text(errors="replace") for file in toolchain.site_packages(work.out).glob(_ORIGINS))
     local = [origin for origin in origins if "file:" in origin and (work.out / "dist").as_uri() not in origin]
     # No record covers what lies outside the side's directory.
     if any(work.side.as_uri() not in origin for origin in local):
@@ -165,7 +164,7 @@ def is_same(work: Workspace, python: str, requirements: Sequence[str], declared:
 def _is_replaceable(work: Workspace, wheel: Path) -> bool:
     """Tell whether the earlier wheel has this one's name, and can be uninstalled without a file of another package."""
     own, others = set[str](), set[str]()
-    for record in work.out.glob(f"{_SITE}/*.dist-info/RECORD"):
+    for record in toolchain.site_packages(work.out).glob("*.dist-info/RECORD"):
         is_own = _project(record.parent) == _project(wheel)
         lines = record.read_text(encoding="utf-8", errors="replace").splitlines()
         (own if is_own else others).update(line.rsplit(",", 2)[0] for line in lines)

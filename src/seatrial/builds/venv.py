@@ -104,7 +104,7 @@ def _pins_file(work: Workspace, venv: Path, request: object) -> Path:
 
 def _installed_versions(venv: Path) -> str:
     """Return a requirements file with the exact version of each of the environment's packages that an index gave."""
-    found = [*venv.glob("lib/*/site-packages/*.dist-info"), *venv.glob("Lib/site-packages/*.dist-info")]
+    found = toolchain.site_packages(venv).glob("*.dist-info")
     lines = {info.stem.replace("-", "==", 1) for info in found if not (info / "direct_url.json").exists()}
     return "".join(f"{line}\n" for line in sorted(lines) if re.fullmatch(r"[\w.]+==\S+", line))
 

@@ -8,6 +8,8 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+from seatrial.host import toolchain
+
 _PACKAGE = Path(__file__).parents[1]
 
 
@@ -45,11 +47,10 @@ def environment(venv: Path, side: Path) -> dict[str, str]:
     """
     settings = (venv / "pyvenv.cfg").read_text(errors="replace")
     tools = {"Python": " ".join(re.findall(r"(?m)^(?:implementation|version_info) = (.*)", settings))}
-    for pattern in ("lib/*/site-packages/*.dist-info", "Lib/site-packages/*.dist-info"):
-        for info in venv.glob(pattern):
-            name, _, version = info.stem.partition("-")
-            direct = info / "direct_url.json"
-            origin = direct.read_text(errors="replace") if direct.exists() else ""
-            if f"/{side.parent.name}/{side.name}/" not in origin:
-                tools[f"package {name}"] = version + origin
+    for info in toolchain.site_packages(venv).glob("*.dist-info"):
+        name, _, version = info.stem.partition("-")
+        direct = info / "direct_url.json"
+        origin = direct.read_text(errors="replace") if direct.exists() else ""
+        if f"/{side.parent.name}/{side.name}/" not in origin:
+            tools[f"package {name}"] = version + origin
     return tools

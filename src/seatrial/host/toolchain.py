@@ -61,6 +61,11 @@ def scripts(venv: Path) -> Path:
     return venv / system.SCRIPTS
 
 
+def site_packages(venv: Path) -> Path:
+    """Return the directory of a virtual environment's packages."""
+    return next(venv.glob("lib/*/site-packages"), venv / "Lib/site-packages")
+
+
 def python(venv: Path) -> Path:
     """Return the path of a virtual environment's Python."""
     return scripts(venv) / system.PYTHON

@@ -1,8 +1,8 @@
 """Makes sure that what runs in a wheel's environment imports the wheel, and not the source tree beside it.
 
-    from_wheel.py prefer NAME...   install this file in the environment, to be loaded at every start of Python
-    from_wheel.py import NAME      import a module, and fail unless it came from the environment
+    from_wheel.py NAME   import a module, and fail unless it came from the environment
 
+The wheel step also puts this file into the environment as `_seatrial_from_wheel`, which every start of Python loads.
 `python -m`, a script in the root and pytest's conftest.py each put the checkout first on sys.path, so keeping the
 working directory off it is not enough.
 """
@@ -13,7 +13,6 @@ import os
 import sys
 from importlib.machinery import ModuleSpec, PathFinder
 
-INSTALLED_AS = "_seatrial_from_wheel"
 NAMES: set[str] = set()
 # The folders of tests that the wheel leaves out and that came from the checkout, as in "keel.tests.".
 LEFT_OUT: set[str] = set()
@@ -80,22 +79,13 @@ def strays() -> list[str]:
     return found
 
 
-def main(command: str, *names: str) -> None:
-    """Install this file as a startup hook (`prefer`), or check that a module comes from the wheel (`import`)."""
-    if command == "prefer":
-        import shutil
-        import sysconfig
-
-        stem = os.path.join(sysconfig.get_path("purelib"), INSTALLED_AS)
-        shutil.copy(__file__, f"{stem}.py")
-        with open(f"{stem}.pth", "w", encoding="ascii") as file:
-            file.write(f"import {INSTALLED_AS}; {INSTALLED_AS}.activate({list(names)!a})\n")
-        return
+def main(name: str) -> None:
+    """Import a module, and exit with a message unless it and all that it imports of its package come from the wheel."""
     try:
-        __import__(names[0])
+        __import__(name)
     except SystemExit as request:
-        sys.exit(f"importing {names[0]} ends the interpreter, with status {request.code}")
-    NAMES.add(names[0].partition(".")[0])
+        sys.exit(f"importing {name} ends the interpreter, with status {request.code}")
+    NAMES.add(name.partition(".")[0])
     sys.exit("\n".join(strays()) or 0)
 
 

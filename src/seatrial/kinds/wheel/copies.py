@@ -8,7 +8,7 @@ import zlib
 from collections.abc import Mapping
 from pathlib import Path
 
-from seatrial.host import tree_states
+from seatrial.host import toolchain, tree_states
 from seatrial.host.kept_output import Earlier
 from seatrial.workspace import Workspace
 
@@ -44,7 +44,7 @@ def update(work: Workspace, earlier: Earlier, wheel: Path) -> bool:
     """Put the edited modules into the wheel and the environment, or return False if it has to be built."""
     if earlier.changed != earlier.edited or "has only copies" not in earlier.notes:
         return False
-    site = next(work.out.glob("lib/*/site-packages"), work.out / "Lib/site-packages")
+    site = toolchain.site_packages(work.out)
     edits = {}
     for path in earlier.edited:
         if (member := earlier.notes.get(_NOTE + path)) and path.endswith(".py") and (site / member).is_file():

@@ -39,7 +39,7 @@ def observe(step: Wheel, work: Workspace) -> Observation:
     work.notes.tools |= identity.environment(work.out, work.side)
     # The tests that are asked for import what they need.
     for name in () if work.is_for_some_tests else _imports(step, wheel, modules):
-        argv = [toolchain.python(work.out), "-I", probe("from_wheel"), "import", name]
+        argv = [toolchain.python(work.out), "-I", probe("from_wheel"), name]
         work.run(f"import {name}", [*map(str, argv)], cwd=work.out)
     for label, command in work.commands(step.smoke):
         work.run(label, command, env=toolchain.activated(work.env, work.out))
@@ -92,9 +92,21 @@ def _make_and_install(step: Wheel, work: Workspace) -> tuple[Path, bool]:
     modules, declared, _ = _inspect_wheel(wheel)
     notes, _ = kept_venv.provide(work, work.python, step.requirements, wheel, declared, others)
     top_level = {*modules, *(name.partition(".")[0] for name in _imports(step, wheel, modules))}
-    work.run("prefer the wheel", [toolchain.python(work.out), "-I", probe("from_wheel"), "prefer", *sorted(top_level)])
+    _prefer_to_the_checkout(toolchain.site_packages(work.out), sorted(top_level))
     work.record_output(notes | _tools(work) | copies.notes(work, wheel))
     return wheel, wrote_sources
+
+
+def _prefer_to_the_checkout(site: Path, modules: list[str]) -> None:
+    """Make every start of an environment's Python take these modules from there. A file that is right is kept."""
+    name = "_seatrial_from_wheel"
+    contents = {
+        ".py": probe("from_wheel").read_bytes(),
+        ".pth": f"import {name}; {name}.activate({modules!a})\n".encode(),
+    }
+    for suffix, content in contents.items():
+        if not (file := site / f"{name}{suffix}").exists() or file.read_bytes() != content:
+            file.write_bytes(content)
 
 
 def _remove_earlier_build(step: Wheel, work: Workspace, others: list[Path]) -> None:
