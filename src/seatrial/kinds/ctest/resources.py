@@ -85,7 +85,10 @@ def selects_devices_itself(command: Sequence[str], cwd: Path, variable: str) -> 
     for word in command:
         # cmake takes a script as -P=FILE too.
         with suppress(OSError, ValueError):
-            if (file := cwd / word.removeprefix("-P=")).is_file() and file.stat().st_size < _LARGEST_SCRIPT_BYTES:
+            file = cwd / word.removeprefix("-P=")
+            is_small = file.is_file() and file.stat().st_size < _LARGEST_SCRIPT_BYTES
+            # Most such files are programs, and decoding one would delay every test's start.
+            if is_small and b"CTEST_RESOURCE_GROUP" in file.read_bytes():
                 texts.append(re.sub(r"(?m)^\s*#.*", "", file.read_text(encoding="utf-8-sig", errors="replace")))
     name = re.escape(variable)
     in_cmake, in_python = rf"(?i:set)\s*\(\s*ENV\{{{name}\}}", rf"{name}[\"']\]\s*=(?!=)"
