@@ -113,7 +113,9 @@ class Dispatcher:
             for supervisor in (supervisor for supervisor in watched if supervisor not in ended):
                 self._look_at(supervisor)
             pool.echo.catch_up()
-            if not ended:
+            if pool.is_local and ended:
+                self._stop_surplus_supervisors()
+            elif pool.is_local:
                 self._prepare_a_supervisor()
         elif (is_held_up or self._waiting_for_devices) and len(self._steps) == steps:
             time.sleep(patience)
@@ -253,10 +255,16 @@ class Dispatcher:
         """Start one more supervisor if a running step will need it, so that no test has to wait for that."""
         steps = {self._owners[running.task] for running in self._busy.values()}
         wanted = max((min(step.width, len(step.unfinished)) for step in steps), default=0)
-        if self._pool.is_local and len(self._supervisors) < wanted:
+        if len(self._supervisors) < wanted:
             # If the system refuses, the job that needs the supervisor says so.
             with suppress(OSError):
                 self.add_idle_supervisor()
+
+    def _stop_surplus_supervisors(self) -> None:
+        """Stop idle supervisors while they outnumber the CPUs and the tasks left, so that the end waits for few."""
+        tasks_left = sum(len(step.unfinished) for step in self._steps)
+        while self._idle[0] and self._busy and len(self._supervisors) > max(self._pool.cpus, tasks_left):
+            self._close_supervisors([self._idle[0].pop(0)])
 
     def _look_at(self, supervisor: Supervising) -> None:
         """Call the function of a watched job, and if that asks for it, let the task go on while the job lingers."""
