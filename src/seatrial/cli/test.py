@@ -60,6 +60,9 @@ def test(ctx: click.Context, /, json_file: Path | None, junit_file: Path | None,
       seatrial test build
       seatrial test build --devices 2,3 --place 'op_*=1/4' --retries 2
     """
+    from seatrial.jobs.launcher import spare_supervisor
+
+    ctx.with_resource(spare_supervisor())
     from seatrial.cli.standalone import run_tests
 
     output = Output(json_file, junit_file, flags.pop("html_file"))

@@ -1,7 +1,8 @@
 """Defines the launcher, through which a pool starts jobs on its hosts, and implements it for this machine."""
 
 import selectors
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Protocol, cast
 
 from msgspec import Struct
@@ -10,6 +11,8 @@ from seatrial.host import machine
 from seatrial.host.process import Supervisor
 from seatrial.model.devices import Devices
 from seatrial.model.job import Exit, Job
+
+_spares: list[Supervisor] = []
 
 
 class Host(Struct, frozen=True):
@@ -60,7 +63,7 @@ class Local:
 
     def supervisor(self, host: int) -> Supervising:
         """Return a new supervisor on this machine."""
-        return Supervisor()
+        return _spares.pop() if _spares else Supervisor()
 
     def ended(self, busy: Collection[Supervising], seconds: float) -> Sequence[Supervising]:
         """Wait up to `seconds` for a job to end, and return the supervisors whose job has ended."""
@@ -71,3 +74,14 @@ class Local:
 
     def release(self) -> None:
         """Do nothing, since runs on one machine take turns with its devices alone, which the pool locks."""
+
+
+@contextmanager
+def spare_supervisor() -> Iterator[None]:
+    """Start the supervisor for the block's first job on this machine, so that it gets ready during the imports."""
+    _spares.append(Supervisor())
+    try:
+        yield
+    finally:
+        while _spares:
+            _spares.pop().close()
