@@ -1,6 +1,6 @@
 """Daily work with seatrial beside the same work by hand, in wall time and in CPU time.
 
-    by_hand.py DIR [--projects nlopt libzip python torch] [--rounds N] [--only one-test first-error full-check]
+    by_hand.py DIR [--projects nlopt libzip python networkx torch] [--rounds N] [--only one-test first-error full-check]
 
 | Measure | By hand | With seatrial |
 |---|---|---|
@@ -33,15 +33,19 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 BIN, EXAMPLES = Path(sys.executable).parent, Path(__file__).parent.parent / "examples"
 ERROR = "planted-by-the-benchmark"
+RAISE = f'    raise ValueError("{ERROR}")\n'
 GIT = "git -c user.name=benchmark -c user.email=benchmark@example.invalid"
 NLOPT = "-DNLOPT_TESTS=ON -DNLOPT_GUILE=OFF -DNLOPT_OCTAVE=OFF -DNLOPT_MATLAB=OFF"
 CLEAN_BUILD = """unset CCACHE_DISABLE; export CCACHE_DIR="$PWD/../ccache"
 export CMAKE_C_COMPILER_LAUNCHER=ccache CMAKE_CXX_COMPILER_LAUNCHER=ccache
 rm -rf ../clean && cmake -S . -B ../clean -G Ninja {} && cmake --build ../clean"""
+AS_WHEEL = '[wheel.package]\nrequirements = ["pytest"]\n[pytest.unit]\nvenv = "package"\npaths = ["tests"]\n'
+IN_PLACE = '[venv.tools]\nrequirements = ["pytest"]\n[pytest.unit]\nvenv = "tools"\npaths = ["networkx"]\n'
 # A full check has a target only where the suite takes this many seconds by hand.
 LONG_SUITE = 20
 MODEL = """import torch
@@ -122,13 +126,12 @@ def fill_libzip(root):
     (root / "seatrial.toml").write_text(config + '[ctest.unit]\nbuild = "core"\n')
 
 
-def fill_python(root):
-    download = [BIN / "pip", "download", "-q", "--no-deps", "--no-binary", "more-itertools", "--dest", root.parent]
-    subprocess.run([*download, "more-itertools==10.8.0"], check=True)
-    with tarfile.open(root.parent / "more_itertools-10.8.0.tar.gz") as archive:
-        archive.extractall(root.parent)
-    (root.parent / "more_itertools-10.8.0").rename(root)
-    config = '[wheel.package]\nrequirements = ["pytest"]\n[pytest.unit]\nvenv = "package"\npaths = ["tests"]\n'
+def fill_from_source_release(name, version, config, root):
+    download = [BIN / "pip", "download", "-q", "--no-deps", "--no-binary", name, "--dest", root.parent]
+    subprocess.run([*download, f"{name}=={version}"], check=True)
+    with tarfile.open(root.parent / f"{name}-{version}.tar.gz") as archive:
+        archive.extractall(root.parent, filter="data")
+    (root.parent / f"{name}-{version}").rename(root)
     (root / "seatrial.toml").write_text(config)
 
 
@@ -169,7 +172,7 @@ PROJECTS = {
         **CTEST,
     ),
     "python": Project(
-        fill=fill_python,
+        fill=partial(fill_from_source_release, "more_itertools", "10.8.0", AS_WHEEL),
         packages="pytest --editable .",
         clean_build="uv build --wheel -o ../dist && uv pip install --reinstall --target ../installed ../dist/*.whl",
         one_test="pytest -q tests/test_more.py::ChunkedTests::test_even",
@@ -177,7 +180,20 @@ PROJECTS = {
         suite="pytest -q tests",
         stop_early="pytest -q -x tests",
         edited="more_itertools/more.py",
-        broken=("    iterator = iter(partial(take, n, iter(iterable)), [])\n", f'    raise ValueError("{ERROR}")\n'),
+        broken=("    iterator = iter(partial(take, n, iter(iterable)), [])\n", RAISE),
+        **PYTEST,
+    ),
+    "networkx": Project(
+        fill=partial(fill_from_source_release, "networkx", "3.5", IN_PLACE),
+        packages="pytest",
+        suite="pytest -q networkx",
+        stop_early="pytest -q -x networkx",
+        edited="networkx/classes/graph.py",
+        broken=(
+            "        self.graph = self.graph_attr_dict_factory()  # dictionary for graph attributes\n",
+            "    " + RAISE,
+        ),
+        measures=("first-error", "full-check"),
         **PYTEST,
     ),
     "torch": Project(
@@ -188,7 +204,7 @@ PROJECTS = {
         suite="pytest -q",
         stop_early="pytest -q -x",
         edited="model.py",
-        broken=("    torch.manual_seed(seed)\n", f'    raise ValueError("{ERROR}")\n'),
+        broken=("    torch.manual_seed(seed)\n", RAISE),
         one_test_target=1.25,
         **PYTEST,
     ),
@@ -272,12 +288,12 @@ def first_error(bench):
     project = bench.project
     bench.edit(breaks=True)
     build, tests = bench.by_hand(project.build), bench.by_hand(project.stop_early, until=ERROR)
-    partial = bench.seatrial("-x", "--no-base", until=ERROR)
+    no_base = bench.seatrial("-x", "--no-base", until=ERROR)
     # Without another edit, only seatrial's compiler cache would have seen the file.
     bench.edit(breaks=True)
     clean_build, full = bench.by_hand(project.clean_build), bench.seatrial("-x", until=ERROR)
     return {
-        "first error, --no-base": (build + tests, partial),
+        "first error, --no-base": (build + tests, no_base),
         "first error, clean build": (clean_build + tests, full),
         "first error, less builds": (tests, full - full.builds),
     }
@@ -302,7 +318,7 @@ def report(name, project, label, pairs):
     is_short_suite = label == "full check" and median(peer.wall for peer, _ in pairs) < LONG_SUITE
     has_target = not (is_short_suite or label.endswith("less builds"))
     print(
-        f"{name:7}{label:26}{columns[0][0]}   {columns[1][0]}   target {target if has_target else 'none'}", flush=True
+        f"{name:9}{label:26}{columns[0][0]}   {columns[1][0]}   target {target if has_target else 'none'}", flush=True
     )
     return has_target and columns[0][1] > target
 

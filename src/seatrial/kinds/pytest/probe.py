@@ -32,8 +32,12 @@ def prepare(step: Pytest, work: Workspace, stem: str, **request: object) -> tupl
     events.write_text("")
     # A process may be waiting for this file.
     cache_layout.write_atomically(file, json.dumps(request, default=str).encode())
-    python = "python" if toolchain.find("python", work.env) else "python3"
-    return (python, str(probe("run_pytest")), str(file)), events
+    return (python(work), str(probe("run_pytest")), str(file)), events
+
+
+def python(work: Workspace) -> str:
+    """Return the name of the Python that runs the tests."""
+    return "python" if toolchain.find("python", work.env) else "python3"
 
 
 def hash_seed(work: Workspace, *, is_fresh: bool = False) -> dict[str, str]:
