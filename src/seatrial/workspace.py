@@ -19,6 +19,7 @@ from seatrial.config.kind import S
 from seatrial.host import logs, machine_faults, secrets, toolchain
 from seatrial.host.kept_output import Earlier, KeptOutput
 from seatrial.jobs.pool import Pool, RunningJob
+from seatrial.jobs.task import Watched
 from seatrial.model.change import Side
 from seatrial.model.comparison import ChangedFile
 from seatrial.model.devices import Need
@@ -262,9 +263,11 @@ class Workspace:
         quiet: bool = False,
         captured: bool = False,
         need: Need | None = None,
+        look: Callable[[], bool] | None = None,
     ) -> Exit:
         """Run one command, wait for it, and return its exit, whether it succeeded or failed.
 
+        On this machine, `look` is called now and then meanwhile, as that of a `Watched` job.
         The body of a task must yield its jobs instead of calling this.
         """
         job = Job(
@@ -277,7 +280,7 @@ class Workspace:
             quiet=quiet,
             captured=captured,
         )
-        self.exits.append(self.pool.run(job, need or self.need))
+        self.exits.append(self.pool.run(Watched(job, look) if look and self.pool.is_local else job, need or self.need))
         self.note_leaks(label, self.exits[-1])
         return self.exits[-1]
 

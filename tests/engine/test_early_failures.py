@@ -32,6 +32,25 @@ def test_a_failed_test_is_shown_whole_while_its_process_still_runs(project, tmp_
     assert ("assert 1 == 2" in early, "a clue" in early, "1 passed" in rest) == (True, True, True)
 
 
+@pytest.mark.parametrize("workers", [1, 2])
+def test_a_file_that_does_not_load_is_shown_while_the_others_are_listed(project, tmp_path, workers):
+    waits = f"""
+        import os, time
+        deadline = time.monotonic() + 300
+        while not os.path.exists({str(tmp_path / "seen")!r}):
+            assert time.monotonic() < deadline
+            time.sleep(0.05)
+        def test_it(): pass
+    """
+    files = {"test_a.py": "import left_out", "test_b.py": "import a_clue", "test_c.py": waits}
+    project.propose(f"{PYTEST}\nworkers = {workers}\nexclude = ['test_a.py::*']", files)
+    with project.begin_check("--no-base") as process:
+        early = printed_until(process, "log: ")
+        (tmp_path / "seen").touch()
+        rest = process.stdout.read()
+    assert ("a_clue" in early, "left_out" in early + rest, "1 passed" in rest) == (True, False, True)
+
+
 def test_a_failed_command_is_shown_before_the_base_runs(project):
     project.propose('[run.gate]\nrun = "sh gate.sh"', {"gate.sh": ""}, {"gate.sh": "echo 'error: a clue'; exit 1"})
     text = project.check().text

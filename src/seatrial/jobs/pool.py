@@ -12,7 +12,7 @@ from seatrial.jobs import threads
 from seatrial.jobs.capacity import Capacity
 from seatrial.jobs.echo import Echo
 from seatrial.jobs.launcher import Launcher, Local, Supervising
-from seatrial.jobs.task import Body, Task
+from seatrial.jobs.task import Body, Task, Watched
 from seatrial.model.devices import Devices, Need
 from seatrial.model.event import JobEnded, JobStarted, Listener, Waiting
 from seatrial.model.job import Exit, Job
@@ -94,7 +94,7 @@ class Pool:
         """Return how many jobs with this need can run at once, over all hosts."""
         return sum(one.width(claim) for one in self._empty_capacities if one.could_hold(claim := one.claim(need)))
 
-    def run(self, job: Job, need: Need) -> Exit:
+    def run(self, job: Job | Watched, need: Need) -> Exit:
         """Run one job from a step's thread, wait for it, and return its exit.
 
         `need` is used only for a suite, since any other step already holds its CPUs and devices.

@@ -69,6 +69,11 @@ def validate_borrower(step: Step, tests: tuple[str, ...] | None) -> None:
             raise ValueError(f'has "{key}", but its tests run with the settings of their suite; set it there')
 
 
+def excludes_file(step: SuiteStep, name: str) -> bool:
+    """Tell whether a file that does not load is left out. Only `exclude` can do that, since its tests are unknown."""
+    return any(name_matches(name + end, *step.exclude) for end in ("", "::"))
+
+
 def is_selected(step: SuiteStep, name: str) -> bool:
     """Tell whether the step's `select` and `exclude` let this test run."""
     return (not step.select or name_matches(name, *step.select)) and not name_matches(name, *step.exclude)

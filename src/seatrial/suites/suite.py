@@ -7,7 +7,6 @@ from pathlib import Path
 from msgspec import Struct, structs
 
 from seatrial.config import keywords
-from seatrial.config.patterns import name_matches
 from seatrial.diagnostics import sanitizers
 from seatrial.host import durations, secrets
 from seatrial.model.observation import Case, Observation, Round
@@ -15,7 +14,7 @@ from seatrial.model.shard import Share
 from seatrial.model.text import count
 from seatrial.reuse.unit import Unit
 from seatrial.suites import deal
-from seatrial.suites.settings import SuiteStep, is_selected, unmatched_places
+from seatrial.suites.settings import SuiteStep, excludes_file, is_selected, unmatched_places
 from seatrial.workspace import Pick, Workspace
 
 # When this many tests fail, and this share of all, the cause is no flake, and retries would only cost time.
@@ -57,12 +56,7 @@ def observe(step: SuiteStep, work: Workspace, suite: Suite) -> Observation:
     pick = work.pick
     work.offer_rerun(suite.run, suite.directories)
     selected = partial(is_selected, step)
-    # Nobody knows which tests a file that does not load would have held, so only `exclude` can leave it out.
-    broken = [
-        case
-        for case in suite.unlisted
-        if case.outcome == "failed" and not any(name_matches(case.name + end, *step.exclude) for end in ("", "::"))
-    ]
+    broken = [case for case in suite.unlisted if case.outcome == "failed" and not excludes_file(step, case.name)]
     for case in broken:
         work.show_failure(case)
     skipped = [c for c in suite.unlisted if c.outcome == "skipped" and selected(c.name) and pick.admits(c.name)]

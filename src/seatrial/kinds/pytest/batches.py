@@ -286,7 +286,7 @@ class Lanes:
     def _show_new_failures(self, process: _Process, file: Path, ids: tuple[str, ...]) -> bool:
         """Show the tests that have failed since the last look at a running process, and return False to let it run."""
         failures, process.searched_bytes = probe.failures_after(file, process.searched_bytes)
-        for event in failures:
+        for event in (one for one in failures if not one["collector"]):
             case = process.shown[event["name"], event["output"]] = probe.case_of(event, self._work, ids)
             self._work.show_failure(case)
         return False

@@ -1,6 +1,7 @@
 """Lists a project's pytest tests, with the devices that each needs."""
 
 from fractions import Fraction
+from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
@@ -12,7 +13,7 @@ from seatrial.kinds.pytest.settings import Pytest
 from seatrial.kinds.pytest.waiting import WaitingProcess
 from seatrial.model.devices import Need
 from seatrial.model.observation import Case
-from seatrial.suites.settings import placed
+from seatrial.suites.settings import excludes_file, placed
 from seatrial.workspace import TEST_TIMEOUT, StepFailed, Workspace
 
 _USAGE = 'write devices(2), devices("all"), devices(0) or devices(1, share="1/4")'
@@ -53,15 +54,40 @@ class Collection(Struct, frozen=True):
     xdist_workers: int | str | None
 
 
+class _Listing:
+    """Follows the events of a process that lists the tests, so that a file that does not load is shown at once."""
+
+    def __init__(self, step: Pytest, work: Workspace, file: Path) -> None:
+        self._step, self._work, self.file = step, work, file
+        self._searched_bytes = 0
+        self._cases: dict[tuple[str, str], Case] = {}
+
+    def show_broken_files(self) -> bool:
+        """Show the files that have failed since the last call, and return False to let the process run."""
+        failures, self._searched_bytes = probe.failures_after(self.file, self._searched_bytes)
+        for event in failures:
+            if not excludes_file(self._step, event["name"]):
+                self._work.show_failure(self.case_of(event))
+        return False
+
+    def case_of(self, event: dict[str, Any]) -> Case:
+        """Return the case of a file that failed or was skipped, whose log is written only once."""
+        if (key := (event["name"], event["output"])) not in self._cases:
+            self._cases[key] = probe.case_of(event, self._work)
+        return self._cases[key]
+
+
 def collect(step: Pytest, work: Workspace, waiting: WaitingProcess | None = None) -> Collection:
     """Run pytest's collection, and return the tests with their needs and the files that could not be listed.
 
     It runs in the process `waiting` if that is given, and else in one that then ends.
     """
     if waiting:
-        ended, file = waiting.start(), waiting.listing
+        listed = _Listing(step, work, waiting.listing)
+        ended = waiting.start(listed.show_broken_files)
     else:
         argv, file = probe.prepare(step, work, "collect", batches=None, only_files=files_of(work.pick.keywords))
+        listed = _Listing(step, work, file)
         # A test's time-out is no limit for starting Python and importing a framework.
         timeout = max(work.timeout or 0, TEST_TIMEOUT)
         # Collect with every device, or a file that skips itself with fewer than two would hide its marker.
@@ -72,8 +98,9 @@ def collect(step: Pytest, work: Workspace, waiting: WaitingProcess | None = None
             need=Need(exclusive=True, only_lists=True),
             quiet=True,
             env=probe.hash_seed(work),
+            look=listed.show_broken_files,
         )
-    events = list(probe.events(file, ended))
+    events = list(probe.events(listed.file, ended))
     listing = next((event for event in events if "collected" in event), None)
     if ended and (listing is None or ended.code not in (0, probe.TESTS_FAILED, probe.NO_TESTS)):
         raise StepFailed("collect tests", ended.message, ended)
@@ -94,7 +121,7 @@ def collect(step: Pytest, work: Workspace, waiting: WaitingProcess | None = None
             declared_skips=tuple(skips),
         )
         why_serial = why_serial or next((f'some have the marker "{label}"' for label in ties), None)
-    unlisted = [probe.case_of(event, work) for event in events if event.get("collector")]
+    unlisted = [listed.case_of(event) for event in events if event.get("collector")]
     return Collection(tests, unlisted, why_serial, listing["xdist_workers"])
 
 

@@ -64,13 +64,12 @@ def events(file: Path, ended: Exit | None) -> Iterator[dict[str, Any]]:
 
 
 def failures_after(file: Path, offset: int) -> tuple[list[dict[str, Any]], int]:
-    """Return the results of failed tests among the events that follow this offset, and the offset of their end."""
+    """Return the results of failed tests and files among the events after this offset, and the offset of their end."""
     with file.open("rb") as stream:
         stream.seek(offset)
         lines = [line + b"\n" for line in stream.read().split(b"\n")[:-1]]
     # Inside a string, JSON has a backslash before each quote.
-    failed = [json.loads(line) for line in lines if b'"outcome": "failed"' in line]
-    return [event for event in failed if not event["collector"]], offset + sum(map(len, lines))
+    return [json.loads(line) for line in lines if b'"outcome": "failed"' in line], offset + sum(map(len, lines))
 
 
 def ends_with_waiting(file: Path) -> bool:

@@ -1,5 +1,7 @@
 """Lets the pytest process that has listed the tests wait, and then run them, so that nothing is imported twice."""
 
+from collections.abc import Callable
+
 from seatrial.config.keywords import files_of
 from seatrial.jobs.task import Body, Task, Watched
 from seatrial.kinds.pytest import probe
@@ -40,12 +42,19 @@ class WaitingProcess:
         )
         self.is_waiting = False
 
-    def start(self) -> Exit | None:
-        """Start the process with every device. Return None once it waits, or its exit if it ends before that."""
+    def start(self, look: Callable[[], object]) -> Exit | None:
+        """Start the process with every device. Return None once it waits, or its exit if it ends before that.
+
+        `look` is called now and then meanwhile.
+        """
         exits: list[Exit] = []
 
+        def is_waiting() -> bool:
+            look()
+            return probe.ends_with_waiting(self.listing)
+
         def body(ids: tuple[str, ...]) -> Body:
-            exits.append((yield Watched(self.job, lambda: probe.ends_with_waiting(self.listing))))
+            exits.append((yield Watched(self.job, is_waiting)))
 
         need = Need(exclusive=bool(self._work.pool.devices.ids))
         self._work.pool.run_tasks([Task(body=body, need=need, seconds=_BEFORE_ANY_TEST)])

@@ -113,9 +113,12 @@ class Reporter:
         self.collectors[collector.nodeid] = name_of(collector)
 
     def pytest_collectreport(self, report: Any) -> None:
-        """Remember a collector that failed or was skipped, to be reported when collection ends."""
-        if not report.passed:
-            self.uncollected.append((self.collectors.get(report.nodeid, report.nodeid), report))
+        """Report a collector that failed or was skipped: at once in a listing, and else when collection ends."""
+        name = self.collectors.get(report.nodeid, report.nodeid)
+        if not report.passed and REQUEST["batches"] is None:
+            emit_result(name, [report], collector=True)
+        elif not report.passed:
+            self.uncollected.append((name, report))
         elif printed_on_import := sanitizer_output(report):
             os.write(2, f"\n{printed_on_import}\n".encode(errors="replace"))
 
