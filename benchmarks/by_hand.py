@@ -11,9 +11,10 @@
 
 A full check's first error is also given without the time of either's builds.
 
-The projects are nlopt and libzip from Debian, more-itertools as a wheel, and a small model whose tests import torch. By
-hand, each has a build directory without a compiler cache, or an editable install. DIR keeps all that between calls. The
-two take turns, and a figure is the median of the rounds' ratios. The first round of each measure only warms the caches.
+The projects are nlopt and libzip from Debian, more-itertools as a wheel, NetworkX from its checkout, and a small model
+whose tests import torch. By hand, each has a build directory without a compiler cache, or a Python environment. DIR
+keeps all that between calls. The two take turns, and a figure is the median of the rounds' ratios. The first round of
+each measure only warms the caches. Each fault shows in the first test or import, where seatrial's start weighs most.
 
 The target ratios are 2 for one test (1.25 with torch), 1.5 for the first error and 1.25 for a full check. Most of
 seatrial's extra time is its imports and its calls of git. With PYTHONDONTWRITEBYTECODE set and an install without
@@ -316,7 +317,7 @@ def report(name, project, label, pairs):
         columns.append((f"{clock} {median(peers):5.2f} s, {median(ours):5.2f} s: {ratio:5.2f}", ratio))
     target = project.one_test_target if label.startswith("one test") else 1.5 if label.startswith("first") else 1.25
     is_short_suite = label == "full check" and median(peer.wall for peer, _ in pairs) < LONG_SUITE
-    has_target = not (is_short_suite or label.endswith("less builds"))
+    has_target = not is_short_suite
     print(
         f"{name:9}{label:26}{columns[0][0]}   {columns[1][0]}   target {target if has_target else 'none'}", flush=True
     )
