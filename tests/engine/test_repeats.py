@@ -149,7 +149,7 @@ def test_a_shared_flake_has_to_pass_in_its_first_company(project, leak, code):
                 assert count.tell() % 3 != 1 and not state
     """
     files = {"conftest.py": "", "lib.py": "def fit(state): return", "test_x.py": tests}
-    project.propose(PYTEST + "repeat-budget = 4", files, {"lib.py": f"def fit(state): {leak}"})
+    project.propose(PYTEST + "repeat-budget = 12", files, {"lib.py": f"def fit(state): {leak}"})
     assert [finding["code"] for finding in project.check().json["findings"]] == [code]
 
 

@@ -195,7 +195,7 @@ def test_no_pytest_file_feels_what_another_does_on_import(project):
     assert (in_full.code, reused(in_full, "py")) == (0, set())
 
 
-def test_a_pytest_file_that_needs_another_fails_and_a_rerun_is_not_recorded(project):
+def test_a_pytest_file_that_needs_another_runs_beside_it_and_like_a_rerun_is_not_recorded(project):
     files = {
         "tests/test_a.py": "import sys\nsys.modules['helper'] = sys\ndef test_a(): pass",
         "tests/test_imports.py": "import helper\ndef test_it(): pass",
@@ -210,10 +210,19 @@ def test_a_pytest_file_that_needs_another_fails_and_a_rerun_is_not_recorded(proj
     settings = 'args = ["-p", "pytest_rerunfailures"]\nreuse = true\nworkers = 2\nrepeat-budget = 0\n'
     plugin = max((ROOT / "build/wheelhouse").glob("pytest_rerunfailures-*.whl"))
     target = record(project, PYTEST.replace("env = {", f"env = {{ PYTHONPATH = '{plugin}',") + settings, files)
-    assert list(target.outcomes("py").values()) == ["passed", "failed", "passed", "failed"], target
-    messages = [case["message"] for case in target.step("py")["cases"] if case["outcome"] == "failed"]
-    assert all("does not load without the other test files" in text and "helper" in text for text in messages)
+    assert list(target.outcomes("py").values()) == ["passed"] * 4, target
     assert "recorded 1 of 4 tests" in target.text
+
+
+def test_a_parameter_that_another_file_sets_is_the_one_that_runs(project):
+    test = """
+        import os, pytest
+        @pytest.mark.parametrize("op", [os.getenv("OP", "add")])
+        def test_op(op): assert op == "add"
+    """
+    record(project, PYTEST + "reuse = true\nworkers = 2\nrepeat-budget = 0\n", {"tests/test_ops.py": test})
+    project.commit({"tests/test_a.py": "import os\nos.environ['OP'] = 'other'"})
+    assert project.check().outcomes("py") == {"tests/test_ops.py::test_op[other]": "failed"}
 
 
 def test_without_a_working_strace_the_tests_run_with_a_notice(project, tmp_path):

@@ -4,13 +4,16 @@ A partial run keeps an environment that was asked for the same requirements. A f
 empty environment, and keeps one only if a full check made it from the very same files.
 """
 
+import json
 import os
 import re
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from pathlib import Path
 
-from seatrial.builds import bytecode, fingerprints, pip_settings, venv
+from seatrial.builds import fingerprints, pip_settings, venv
 from seatrial.host import cache, toolchain
+from seatrial.host.probe import probe
 from seatrial.workspace import Workspace
 
 # These are the names of the notes on an environment.
@@ -60,10 +63,18 @@ def provide(
 
 
 def _vet_later_bytecode(work: Workspace, outputs: Collection[str]) -> None:
-    """Vet the bytecode that the install did not make, so that the environment warns as a new one would."""
+    """Keep the bytecode that the install did not make only where it hides no warning, since a warning may be an error.
+
+    Compiling a framework takes seconds, so what stays gets the time of the install, and is not vetted again.
+    """
     made = (work.out / _MADE).stat().st_mtime_ns if (work.out / _MADE).exists() else 0
-    files = bytecode.files_beside(work.out, (path for path in outputs if "site-packages/" in path))
-    bytecode.vet(work, toolchain.python(work.out), [file for file in files if os.lstat(file).st_mtime_ns > made])
+    later = []
+    for directory in {path.rpartition("/")[0] for path in outputs if path.endswith(".py") and "site-packages/" in path}:
+        with suppress(FileNotFoundError), os.scandir(work.out / directory / "__pycache__") as entries:
+            later += [one.path for one in entries if one.name.endswith(".pyc") and os.lstat(one).st_mtime_ns > made]
+    if later:
+        (listing := work.out.with_name(f"{work.out.name}.bytecode")).write_text(json.dumps(later), "ascii")
+        work.run("vet bytecode", [toolchain.python(work.out), "-IS", probe("vet_bytecode"), listing, str(made)])
 
 
 def _resolves_alike(work: Workspace, resolution: str, requirements: Sequence[str], declared: str) -> bool:

@@ -7,9 +7,9 @@ and "batches": null to only collect, else lists of ids. Then there are also "own
 file through which processes share out the batches), "unwanted" (files that need not be collected), "listed" (the ids
 with parameters, as the listing had them), "worker" (null, or its "id", the "count" of workers and their "temporary"
 directory), "encores" (by id, how often a test runs again while it fails) and "stop_at_failure". "own_variables" names
-those that were set only for Python's start, and "only_files", unless null, the only files to collect, each
-with the only names to collect at its top, if any. "isolated_files", unless empty, are all that a process of a suite
-with `reuse` may look at.
+those that were set only for Python's start, and "only_files", unless null, the only files to collect, each with the
+only names to collect at its top, if any. A process of a suite with `reuse` "is_isolated", and may look only at the
+"isolated_files", if there are any. "saved_bytecode", unless null, holds the arguments of `SavedBytecode`.
 
 With "next_request" and "next_events", a process that has collected waits for a second request in the first of those
 files, and goes on with that.
@@ -17,7 +17,7 @@ files, and goes on with that.
 Events: {"collected": [[id, file, devices marker, names of markers, xdist group, reasons of declared skips]],
 "measures_coverage": bool, "xdist_workers": value of -n}, {"unstable": ids that this process spells otherwise},
 {"batch": number}, {"start": id}, {"stopped": true}, {"fixture": whose teardown failed, "output": ...},
-{"stray": text}, {"waiting": true}, {"absent": "pytest"} and
+{"stray": text}, {"waiting": true}, {"needs_other_files": true}, {"absent": "pytest"} and
 {"name": id, "outcome": ..., "seconds": ..., "attempts": ..., "message": ..., "output": ..., "signature": ...,
 "collector": bool}.
 """
@@ -40,8 +40,9 @@ def main(request: dict[str, Any], files: contextlib.ExitStack) -> int:
     # As the `pytest` command has it: neither this script's directory nor the working directory is importable.
     path = [entry for entry in sys.path if entry != HERE]
     sys.path[:] = [HERE, *path]
-    report, lane, ids, worker, snapshots = (
-        importlib.import_module(f"seatrial_pytest.{name}") for name in ("report", "lane", "ids", "worker", "snapshots")
+    report, lane, ids, worker, snapshots, bytecode = (
+        importlib.import_module(f"seatrial_pytest.{name}")
+        for name in ("report", "lane", "ids", "worker", "snapshots", "bytecode")
     )
     sys.path[:] = path
     report.REQUEST.update(request)
@@ -65,6 +66,7 @@ def main(request: dict[str, Any], files: contextlib.ExitStack) -> int:
     pytest.hookimpl(tryfirst=True)(lane.UnwantedFiles.pytest_ignore_collect)
     plugins += [lane.UnwantedFiles()] if hasattr(pytest, "version_tuple") else []
     plugins += [lane.SizeBlindStart()] if request.get("isolated_files") else []
+    plugins += [bytecode.SavedBytecode(*request["saved_bytecode"])] if request["saved_bytecode"] else []
     from_wheel = sys.modules.get("_seatrial_from_wheel")
     if from_wheel:
         sys.meta_path.append(from_wheel.LeftOutTests(request["src"]))

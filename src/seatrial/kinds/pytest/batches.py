@@ -8,7 +8,8 @@ lane. The process is replaced after a crash or a time-out, and after a failure o
 would fail every later test.
 
 With `reuse`, each batch instead has processes of its own that import no other test file, in every round and on both
-sides. A pass then depends on nothing but what its own process has used, whichever other files run.
+sides. A pass then depends on nothing but what its own process has used, whichever other files run. A batch
+that gives other tests alone than it did in the listing runs beside all files instead, and is not reused.
 
 On a cluster each lane has a queue to itself, since appending to a shared file is not atomic over a network.
 """
@@ -45,8 +46,6 @@ _NUMBERED_ID = re.compile(r"\[.*[A-Za-z_]\d")
 _SHORTEST_TEST = 1e-6
 _UNSTABLE_ID = 'not collected a second time; ids that count devices need devices("all")'
 
-_NEEDS_ANOTHER_FILE = "its file does not load without the other test files, as `reuse` requires"
-
 
 @dataclass
 class _Queue:
@@ -79,6 +78,8 @@ class _Process:
     running: str | None = None
     stopped_early: bool = False
     has_run: bool = False
+    # The process was isolated, did not find all of its tests, and so has run none.
+    needs_other_files: bool = False
     # These files were listed, but skip themselves or fail in this process. Each has the event that says so.
     uncollected: dict[str, dict[str, Any]] = field(default_factory=dict)
     # So many bytes of its events have been searched for failures while it ran.
@@ -215,9 +216,10 @@ class Lanes:
         """Run the tests `own` and then the queue's batches, in a new process whenever one ends early."""
         may_be_damaged = bool(ids) and self._split.workers != 1
         stops = self._round.is_retry or (self._work.fail_fast and not self._round.is_repeat) or may_be_damaged
+        is_isolated = self._isolates
         while own or queue.left:
             waiting, self._waiting_job = self._waiting_job, None
-            job = self._job(queue, number, own, waiting, temporary, stop_at_failure=stops)
+            job = self._job(queue, number, own, waiting, temporary, stop_at_failure=stops, is_isolated=is_isolated)
             assert job.heartbeat
             process = _Process(own)
             look = partial(self._show_new_failures, process, job.heartbeat.file, ids)
@@ -234,6 +236,9 @@ class Lanes:
             self._read_events(process, queue, job.heartbeat.file, ended, ids)
             self._work.exits.append(ended)
             self._work.note_leaks("pytest", ended)
+            if process.needs_other_files:
+                is_isolated = False
+                continue
             own = self._settle_process(process, ended, ids)
             if not own and not process.taken and queue.left:
                 raise StepFailed("pytest", f"{ended.message} before any test", ended)
@@ -247,6 +252,7 @@ class Lanes:
         temporary: Path | None,
         *,
         stop_at_failure: bool,
+        is_isolated: bool,
     ) -> Job:
         """Return the job of a pytest process that runs the tests `own`, and then takes batches from the queue.
 
@@ -255,7 +261,7 @@ class Lanes:
         work, log = self._work, waiting.log if waiting else self._work.new_log("pytest")
         wanted = {self._tests[name].file for batch in (own, *queue.left) for name in batch}
         # Plain pytest imports every file first, which may be all that it takes to make a test fail or pass.
-        imports_all = self._round.last_waits and not self._isolates
+        imports_all = (self._round.last_waits or self._isolates) and not is_isolated
         # As with `pytest FILE`, an isolated process does not even look at the other files of the checkout.
         inside = [path.relative_to(work.src).as_posix() for path in map(Path, wanted) if path.is_relative_to(work.src)]
         argv, events = probe.prepare(
@@ -270,7 +276,8 @@ class Lanes:
             worker=temporary and {"id": f"gw{number}", "count": self._worker_count, "temporary": temporary},
             stop_at_failure=stop_at_failure,
             only_files=files_of(work.pick.keywords),
-            isolated_files=inside if self._isolates else [],
+            is_isolated=is_isolated,
+            isolated_files=inside if is_isolated else [],
             encores={self._round.names[-1]: self._round.encores},
         )
         each = Heartbeat(events, work.timeout or TEST_TIMEOUT)
@@ -300,6 +307,7 @@ class Lanes:
             self._unstable_names.update(event.get("unstable", ()))
             process.began |= "collected" in event
             process.stopped_early |= "stopped" in event
+            process.needs_other_files |= "needs_other_files" in event
             if "batch" in event:
                 process.taken = process.taken + queue.batches[event["batch"]]
             elif "fixture" in event:
@@ -322,19 +330,12 @@ class Lanes:
         for case in reversed([*finished, *([Case(name=process.running, outcome="failed")] if process.running else [])]):
             self._spans[case.name] = end - max(case.seconds, _SHORTEST_TEST), end
             end = self._spans[case.name][0]
-        for path, event in process.uncollected.items():
+        for path, event in () if process.needs_other_files else process.uncollected.items():
             if names := [name for name in process.taken if name.partition("::")[0] == path]:
-                self._record_uncollected(names, event, ids)
+                case, signature = probe.case_of(event, self._work, ids), event["signature"]
+                for name in names:
+                    self._record(structs.replace(case, name=name), tuple(Symptom(*one) for one in signature))
         return process
-
-    def _record_uncollected(self, names: Sequence[str], event: dict[str, Any], ids: tuple[str, ...]) -> None:
-        """Give these listed tests the result of their file, which a later process has skipped or failed to import."""
-        case = probe.case_of(event, self._work, ids)
-        # Only fewer devices explain a skip that the listing did not have. Any other would hide tests on both sides.
-        if self._isolates and (case.outcome == "failed" or len(ids) == len(self._work.pool.devices.ids)):
-            case = structs.replace(case, outcome="failed", message=f"{_NEEDS_ANOTHER_FILE}: {case.message}")
-        for name in names:
-            self._record(structs.replace(case, name=name), tuple(Symptom(*one) for one in event["signature"]))
 
     def _settle_process(self, process: _Process, ended: Exit, ids: tuple[str, ...]) -> list[str]:
         """Fail the test that was running when the process ended, and return the tests left for a new process.

@@ -1,6 +1,5 @@
 """Runs a project's pytest tests as a suite."""
 
-import re
 import tempfile
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -10,8 +9,8 @@ from pathlib import Path
 
 from msgspec import structs
 
-from seatrial.builds import bytecode, venv
-from seatrial.host import identity, scratch
+from seatrial.builds import venv
+from seatrial.host import scratch
 from seatrial.kinds.pytest import probe, split, waiting
 from seatrial.kinds.pytest.batches import Lanes
 from seatrial.kinds.pytest.collect import Test, collect
@@ -25,12 +24,10 @@ from seatrial.suites import suite
 from seatrial.suites.suite import Suite
 from seatrial.workspace import Workspace
 
-_CONFIGURES_PYTEST = re.compile(r"(?:.*/)?(?:conftest\.py|\.?pytest\.(?:ini|toml)|pyproject\.toml|tox\.ini|setup\.cfg)")
-
 
 def observe(step: Pytest, work: Workspace) -> Observation:
     """Collect the project's tests, and run them in batches."""
-    with _without_probe_files(work), _with_earlier_bytecode(step, work):
+    with _without_probe_files(work):
         first = WaitingProcess(step, work) if waiting.is_worthwhile(step, work) else None
         seen = suite.observe(step, work, open_suite(step, work, first))
         if first:
@@ -100,18 +97,6 @@ def open_suite(step: Pytest, work: Workspace, first: WaitingProcess | None = Non
         units=units,
         unlisted=collection.unlisted,
     )
-
-
-def _with_earlier_bytecode(step: Pytest, work: Workspace) -> AbstractContextManager[None]:
-    """Return a context in which a full check's new checkout has the bytecode of its unchanged files.
-
-    The project's options and plugins decide how pytest rewrites a file, so a change to those compiles everything again.
-    """
-    if work.is_partial or not (work.caches and work.pool.is_local):
-        return nullcontext()
-    files = {path: blob for path, blob in work.files().items() if _CONFIGURES_PYTEST.fullmatch(path)}
-    packages = sorted(identity.environment(work.venv, work.side).items()) if work.venv else None
-    return bytecode.kept_for_checkout(work, probe.python(work), (step.args, step.env, files, packages))
 
 
 @contextmanager

@@ -7,7 +7,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from seatrial.host import cache_layout, logs, toolchain
+from seatrial.builds.fingerprints import digest
+from seatrial.host import cache_layout, identity, logs, toolchain
+from seatrial.host.kept_output import RECORDS
 from seatrial.host.probe import probe
 from seatrial.kinds.pytest.settings import Pytest
 from seatrial.model.errors import Unavailable
@@ -17,6 +19,7 @@ from seatrial.workspace import StepFailed, Workspace
 
 # pytest's exit codes
 TESTS_FAILED, NO_TESTS = 1, 5
+_CONFIGURING_FILES = ("conftest.py", "pytest.ini", "pytest.toml", "pyproject.toml", "tox.ini", "setup.cfg")
 
 
 def files(work: Workspace, stem: str) -> tuple[Path, Path]:
@@ -29,15 +32,24 @@ def prepare(step: Pytest, work: Workspace, stem: str, **request: object) -> tupl
     file, events = files(work, stem)
     request |= {"args": list(map(work.expand, step.args + step.paths)), "events": events}
     request |= {"src": work.src, "outputs": work.out.parent, "own_variables": list(hash_seed(work))}
+    request |= {"saved_bytecode": _saved_bytecode(step, work)}
     events.write_text("")
     # A process may be waiting for this file.
     cache_layout.write_atomically(file, json.dumps(request, default=str).encode())
-    return (python(work), str(probe("run_pytest")), str(file)), events
+    python = "python" if toolchain.find("python", work.env) else "python3"
+    return (python, str(probe("run_pytest")), str(file)), events
 
 
-def python(work: Workspace) -> str:
-    """Return the name of the Python that runs the tests."""
-    return "python" if toolchain.find("python", work.env) else "python3"
+def _saved_bytecode(step: Pytest, work: Workspace) -> tuple[Path, str] | None:
+    """Return the directory in which full checks save the checkout's bytecode, and a digest of what shapes it, or None.
+
+    The project's options and plugins decide how pytest rewrites a file. A trace for `reuse` must not see the directory.
+    """
+    if work.is_partial or step.reuse or not (work.caches and work.pool.is_local):
+        return None
+    files = {path: blob for path, blob in work.files().items() if path.endswith(_CONFIGURING_FILES)}
+    packages = sorted(identity.environment(work.venv, work.side).items()) if work.venv else None
+    return work.out.parent / RECORDS / f"{work.out.name}.bytecode", digest((step.args, step.env, files, packages))
 
 
 def hash_seed(work: Workspace, *, is_fresh: bool = False) -> dict[str, str]:

@@ -70,6 +70,9 @@ class Lane:
 
     def run(self, session: Any) -> None:
         """Run this process's own tests and then each batch that it claims, stopping at a failure if so requested."""
+        if REQUEST["is_isolated"] and not set(map(name_of, session.items)).issuperset(REQUEST["own"]):
+            emit(needs_other_files=True)
+            return
         adopt_listed_ids(session.items)
         by_name: dict[str, list[Any]] = {}
         for item in [] if session.config.option.collectonly else session.items:
