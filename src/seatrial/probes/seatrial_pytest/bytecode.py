@@ -62,9 +62,12 @@ class SavedBytecode:
             write(file, code if any(code[FLAGS]) else code[: FLAGS.stop] + stamp + code[HEADER_SIZE:])
 
     def pytest_collection_finish(self) -> None:
-        """Save the bytecode that has been made, unless its source has been edited meanwhile."""
         self.machinery[INIT] = self.plain_init
-        for file, (source, changed_at, digest) in self.made.items():
+
+    def pytest_collectreport(self) -> None:
+        """Save the bytecode that has been made so far, unless its source has been edited meanwhile."""
+        while self.made:
+            file, (source, changed_at, digest) = self.made.popitem()
             with contextlib.suppress(OSError):
                 if os.stat(source).st_ctime_ns == changed_at:
                     write(self.saved_as(file), digest + UNVETTED + read(file))
