@@ -335,13 +335,14 @@ def main():
     print("Each line has the time by hand, that of seatrial, and their ratio.")
     for name in args.projects:
         bench = Bench(PROJECTS[name], args.directory.resolve() / name)
-        for measure in (one for one in args.only if one in bench.project.measures):
-            if measure == "full-check":
-                # This puts the base into the cache. The edit's tests need not run by hand to be warm.
-                bench.edit()
-                bench.by_hand(bench.project.build)
-                bench.seatrial()
-            else:
+        measures = [one for one in args.only if one in bench.project.measures]
+        if set(measures) - {"one-test"}:
+            # This puts the base into the cache, and leaves all else as an earlier full check would.
+            bench.edit()
+            bench.by_hand(bench.project.build)
+            bench.seatrial()
+        for measure in measures:
+            if measure != "full-check":
                 MEASURES[measure](bench)
             count = args.full_rounds if measure == "full-check" else args.rounds
             rounds = [MEASURES[measure](bench) for _ in range(count)]
