@@ -37,10 +37,6 @@ class Pools:
         self._dispatchers = {pool: Dispatcher(pool) for pool in {here, with_devices}}
         self.dispatchers = list(self._dispatchers.values())
 
-    def prepare_for_first_job(self) -> None:
-        """Start this machine's first supervisor, so that it gets ready while the checkout is made."""
-        self._dispatchers[self.here].add_idle_supervisor()
-
     def of(self, step: Step) -> Pool:
         """Return the pool on which the step's jobs run."""
         return self.with_devices if needs.may_use_devices(step) or step.kind.role is Role.PAIRED else self.here

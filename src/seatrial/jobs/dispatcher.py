@@ -136,7 +136,7 @@ class Dispatcher:
             self._report_job_cut_short(running)
             self._resume_task(running, partial(running.body.throw, Cancelled(reason)))
 
-    def add_idle_supervisor(self, host: int = 0) -> None:
+    def _add_idle_supervisor(self, host: int = 0) -> None:
         """Start a supervisor, which gets ready while the caller goes on. Those that are ready get their jobs first."""
         self._idle[host].insert(0, supervisor := self._pool.launcher.supervisor(host))
         self._supervisors.add(supervisor)
@@ -245,7 +245,7 @@ class Dispatcher:
             order = order.job if isinstance(order, Watched) else order
             idle, running.job = self._idle[running.seat.host], order
             if not idle:
-                self.add_idle_supervisor(running.seat.host)
+                self._add_idle_supervisor(running.seat.host)
             self._pool.launch(idle[-1], order, running.seat)
             supervisor = idle.pop()
             self._pool.echo.follow(order)
@@ -258,7 +258,7 @@ class Dispatcher:
         if len(self._supervisors) < wanted:
             # If the system refuses, the job that needs the supervisor says so.
             with suppress(OSError):
-                self.add_idle_supervisor()
+                self._add_idle_supervisor()
 
     def _stop_surplus_supervisors(self) -> None:
         """Stop idle supervisors while they outnumber the CPUs and the tasks left, so that the end waits for few."""

@@ -78,7 +78,7 @@ class Local:
 
 @contextmanager
 def spare_supervisor() -> Iterator[None]:
-    """Start the supervisor for the block's first job on this machine, so that it gets ready during the imports."""
+    """Start the supervisor for the block's first job on this machine, so that it gets ready meanwhile."""
     _spares.append(Supervisor())
     try:
         yield
