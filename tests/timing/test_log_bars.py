@@ -60,8 +60,10 @@ def test_last_frames_with_a_rate_say_more_than_lines_without_one():
     ("header", "cells", "losses"),
     [
         ("Epoch   loss   size", ["1/9   9.5   64:", "1/9   8.5   64:"], "1=9.5 2=8.5"),
-        ("Epoch   a_loss   b_loss", ["1/9   9.5   0.5:", "1/9   8.5   0.5:"], ""),
-        ("", ["a_loss 9.5 b_loss 0.5:", "a_loss 8.5 b_loss nan:"], "2=nan"),
+        ("Epoch   a_loss   b_loss", ["1/9   9.5   0.5:", "1/9   8.5   0.5:"], "1=10 2=9"),
+        ("Epoch   box   cls   total", ["1/9   2.5   0.5   9.5:", "1/9   2.5   0.5   8.5:"], "1=9.5 2=8.5"),
+        ("", ["test_psnr=20 mse=9.5:", "test_psnr=20 mse=8.5:"], "1=9.5 2=8.5"),
+        ("", ["a_loss 9.5 b_loss 0.5:", "a_loss 8.5 b_loss nan:"], "1=10 2=nan"),
     ],
 )
 def test_a_title_may_be_a_row_of_a_table_or_hold_several_losses(header, cells, losses):

@@ -69,6 +69,14 @@ def bar(count, total, rate="5.00it/s", title="", postfix=""):
 BY_LINE = [
     case(
         "mindspore",
+        "epoch: [1/9] step: [1/2], loss: 2.5, per step time: 40.000 ms",
+        "epoch: [1/9] step: [2/2], loss: 1.5, per step time: 20.000 ms",
+        "epoch: [1/9], loss: 2.0, epoch time: 0.060 s, per step time: 30.000 ms",
+        loss=[2.5, 1.5],
+        step_time=[0.04, 0.02],
+    ),
+    case(
+        "mindspore",
         "epoch: 1 step: 1, loss is 2.25",
         "epoch: 1 step: 2, loss is 1.08e+01",
         "Eval epoch time: 9.000 ms, per step time: 9.000 ms",

@@ -162,6 +162,25 @@ def bar(done, total, title=""):
         "{stamp} INFO {step}: loss {loss} time {ten_ms:.0f}ms",
         "{stamp} total_steps={step} loss={loss} time={ten_ms:.0f}ms",
         "{stamp} niter {step} loss {loss} time {ten_ms:.0f}ms",
+        "{stamp} idx {step} loss {loss} time {ten_ms:.0f}ms",
+        "{stamp} Tuning {step}/900 loss {loss} time {ten_ms:.0f}ms",
+        "E1 S{step} loss={loss} {s}s/it",
+        "step {step} loss {loss} time {s}s",
+        "step {step}00 loss {loss} time {s:.3f}",
+        "step {step} loss {loss} time {ten_s:.2f}s",
+        "#{step} loss {loss} time {ten_s:.2f}s",
+        "step {step}\nloss {loss} time {ten_s:.2f}s",
+        "{step}/900 batches, loss {loss}, time since last report: {ten_s:.2f}s",
+        "step={step} {{train loss}}={loss}\nstep={step} {{train time}}={ten_s:.2f}[sec/10iter] {wall:.1f}[sec]",
+        "The loss of epoch 1 step {n} is {loss}, {s}s/it",
+        "After {n} training steps, loss on the batch is {loss}, {s}s/it",
+        "step {n} overflow: False, last_loss {loss} loss_100 99.5 {s}s/it",
+        "step {n} seg_loss {loss} dice 0.9 {s}s/it",
+        "step {n} | A: {loss:.2f} | B: 0.50 | C: -0.50 | T: {loss:.2f} | {s}s/it",
+        "step {n} loss {loss}\nstep {n} ppl inf {s}s/it\nstep {n} kl 0.5 aux 0.5",
+        "head loss 99.5\nhead loss 98.5\nstep {n} loss {loss} {s}s/it",
+        "step {n} loss {loss}\nabout 4 steps/s\nsec/step: {s}",
+        "# epoch batch    loss    s/it\n  1  {n}  {loss}  {s}\nvalidation\n  1  0  99.5  9.5",
     ],
 )
 def test_loss_and_time_are_read_without_a_format(template):
@@ -175,15 +194,16 @@ def test_loss_and_time_are_read_without_a_format(template):
         ("step {n} loss {loss} time {total:.0f}s", "since the start"),
         ("step {step} loss {loss} time 0.3{step:04}1", "since the start"),
         ("step {n} loss {loss} elapsed {total:.0f}s", "since the start"),
-        ("step {step} loss {loss} time {ten_s:.2f}s", "all the steps between two lines"),
-        ("#{step} loss {loss} time {ten_s:.2f}s", "all the steps between two lines"),
+        ("step {step} loss {loss} time {ten_s:.3f}s", "all the steps between two lines"),
+        ("#{step} loss {loss} time {ten_s:.3f}s", "all the steps between two lines"),
         # These numbers are a rank, a time stamp and seconds, so they count no steps.
         ("0: loss {loss} elapsed {wall:.2f}s", "since the start"),
         ("1700000{step:03} loss {loss} elapsed {wall:.2f}s", "since the start"),
         ("[{wall:.0f}] loss {loss} elapsed {wall:.2f}s", "since the start"),
         ("{stamp} step {step} loss {loss} step time {ten_s:.2f}s", "too long for one step"),
-        ("step {step} loss {loss} time {ten_s:.2f}s eta {stamp}", "all the steps between two lines"),
-        ("step {step} loss {loss} time {s}s", "all the steps between two lines"),
+        ("step {step} loss {loss} time {ten_s:.3f}s eta {stamp}", "all the steps between two lines"),
+        ("step {step} loss {loss} time {s:.1f}s", "all the steps between two lines"),
+        ("step {n} loss {loss} {s}+0.1s", "two values"),
         ("step {step}0 loss {loss} time {ms:.0f}0ms", "all the steps between two lines"),
         ("step {n} loss {loss} step_time 41.25", "has no unit"),
         ("step {n} loss {loss} | {ms}/999.5 ms/step", "two values"),
@@ -197,8 +217,8 @@ def test_loss_and_time_are_read_without_a_format(template):
         ("{stamp} step {step} loss {loss} model time 0.1{loss:02.0f}s", "a part of the step"),
         ("step {n} loss {loss}\nfwd: 99.5 ms | bwd: 99.5 ms | step: {s} ms", "shorter than the forward"),
         ("epoch 1 loss {loss} time {ten_s:.2f}s", "time of an epoch"),
-        ("epoch {step} loss {loss} time {ten_s:.2f}s", "all the steps between two lines"),
-        ("step {step}\nloss {loss} time {ten_s:.2f}s", "all the steps between two lines"),
+        ("epoch {step} loss {loss} time {ten_s:.3f}s", "all the steps between two lines"),
+        ("step {step}\nloss {loss} time {ten_s:.3f}s", "all the steps between two lines"),
         ("step {n} loss {loss} time {ms:.0f}", "has no unit"),
         ("step {n} loss {loss} step_time {ms:.3f}", "has no unit"),
         ("step {n} loss={loss} iter_time=0.001 forward_time=0.100", "shorter than the forward"),
@@ -221,6 +241,10 @@ def test_a_time_in_doubt_gives_a_reason_and_no_series(template, reason):
         ("step {step} loss {loss} time 0:{step}:00", [60] * 11, "as differences"),
         ("step {step}00 loss {loss} time {ms}s", SECONDS, "taken as the time between two lines"),
         ("step {n}000 loss {loss} Elapsed: {n}h 0m {s}s", [3.6] * 11, "as differences"),
+        ("step {step} loss {loss} elapsed {n}.00h", [360] * 11, "as differences"),
+        ("step {step} loss {loss} minutes: {n}.50", [6] * 11, "as differences"),
+        ("step {step} loss {loss} [{n}:00<59:00]", [6] * 11, "as differences"),
+        ("step {step} loss {loss}\ntime elasped: {wall:.2f}", SECONDS[1:], "as differences"),
     ],
 )
 def test_a_time_of_many_steps_is_divided_unless_the_log_has_a_rate(template, expected, remark):
@@ -235,6 +259,10 @@ def test_a_time_of_many_steps_is_divided_unless_the_log_has_a_rate(template, exp
     [
         ("epoch {n} loss {loss} time {ms}s", 1000),
         ("epoch {n} loss {loss} time {s} min", 60),
+        ("epoch {n} loss {loss} time {ms:.0f}", 1000),
+        ("round {n} loss {loss} time 00:{ms:.0f}", 1000),
+        ("Epoch {n} [{ms} s]: loss {loss} [3.5 s]", 1000),
+        ("Epoch {n}\nloss {loss}\nEpoch finished in 0m {ms:.0f}s", 1000),
         ("epoch {n} loss {loss} epoch time {ms}s total time {total:.2f}e3s", 1000),
         ("epoch {n} of 12 took {ms}s\n  training loss {loss}\n  validation loss 99", 1000),
         ("epoch {n} loss {loss}\nseconds per epoch: {ms}", 1000),
@@ -299,6 +327,7 @@ def test_a_loss_that_never_changes_is_not_taken_for_copies():
         ["loss 3 lr 0.1", "loss 2 lr 0.1", "loss 9 accuracy 0.9", "loss 1 lr 0.1 norm_of_update 2"],
         ["loss 3 compiled 9", "loss 2 lr 0.1", "loss 1 lr 0.1"],
         ["frozen step 10 loss 3", "frozen step 20 loss 2", "main step 30 loss 1"],
+        ["epoch 1 piece 1 loss 3", "epoch 1 piece 2 loss 2", "Validating", "epoch 1 piece 3 loss 1"],
         ["a.wav: loss 3", "b.wav: loss 2", "c.wav: loss 1"],
         ["step 800 loss 3", "step 900 loss 2", "step 1.0k loss 1"],
         ["Epoch 1 [ 0%] loss 3", "Epoch 1 [30%] loss 2", "Epoch 1 [60%] loss 1", "Epoch 1 loss 9"],
@@ -323,14 +352,12 @@ def test_a_time_may_turn_into_a_rate_from_line_to_line():
 @pytest.mark.parametrize(
     "fields",
     [
-        "mse={loss} kl=0.5",
-        "recon_loss={loss} kl=0.5",
+        "mse={loss} mae=0.5",
+        "actor_loss={loss} critic_loss=0.5",
         "loss: [{loss}, 0.5]",
         "loss 99.5 -> {loss}",
         "train_loss: 99.5→{loss}",
-        "[D] loss: {loss} [G] loss: 0.5",
-        "D loss: {loss}\nstep {n} G loss: 0.5",
-        "gen_loss {loss} disc_loss 0.5\nepoch 1 gen_loss 99.5",
+        "a_loss: {loss}\nstep {n} b_loss: 0.5",
     ],
 )
 def test_a_term_beside_other_terms_is_not_the_loss(fields):
@@ -460,11 +487,11 @@ def test_a_field_that_came_once_is_not_mixed_with_one_that_repeats():
 
 
 def test_parts_without_a_total_give_no_loss_unless_one_is_not_finite():
-    lines = log("step {n} Loss_D: {loss} Loss_G: 5.0")
+    lines = log("step {n} value_loss: {loss} policy_loss: 5.0")
     series, reader = read(lines)
     assert not series
     assert "total" in reader.origin.doubts["loss"]
-    assert math.isnan(read([*lines, "step 13 Loss_D: 1.0 Loss_G: nan"])[0]["loss"][-1])
+    assert math.isnan(read([*lines, "step 13 value_loss: 1.0 policy_loss: nan"])[0]["loss"][-1])
 
 
 @pytest.mark.parametrize(
@@ -690,9 +717,9 @@ def test_supervised_terms_with_no_total_are_added_up(template, terms):
 @pytest.mark.parametrize(
     ("template", "expected"),
     [
-        ("step {n} d_loss {loss} g_loss 0.5", None),
         ("step {n} value_loss {loss} policy_loss -0.5", None),
-        ("step {n} l1_loss {loss} mse_loss 0.5 adv 0.5", None),
+        ("case {n} box {loss} obj 0.5", None),
+        ("case {n} Lq {loss}", None),
         ("step {n} box_loss {loss} cls_loss 0.5 box_loss 0.5", None),
         ("step {n} box_loss 99 cls_loss 0.5\nstep {n} loss {loss}", LOSSES),
     ],
@@ -701,8 +728,49 @@ def test_no_sum_is_read_beside_a_total_or_of_terms_that_may_rise(template, expec
     assert read(log(template))[0].get("loss") == expected
 
 
+@pytest.mark.parametrize(
+    ("fields", "added", "label"),
+    [
+        ("recon_loss={loss} kl=0.5", 0.5, "the sum of recon_loss, kl"),
+        ("pitch_loss {loss} scale_loss 0.5 loss_scale 128", 0.5, "the sum of pitch_loss, scale_loss"),
+        ("loc: {loss} conf: 0.25 cls: 0.25", 0.5, "the sum of loc, conf, cls"),
+        ("content 0.5 style 0.5 total {loss:.0f}", 0, "total"),
+        ("[D] loss: 0.5 [G] loss: {loss}", 0, "G_loss"),
+        ("errD: 0.5 errG: {loss}", 0, "errG_loss"),
+        ("g_loss {loss} g_l1_loss 0.5 d_loss 0.5", 0, "g_loss"),
+        ("D_real: 0.1 G_adv: {loss} G_feat: 0.5", 0.5, "the sum of G_adv_loss, G_feat_loss"),
+        ("ppl {loss} acc 0.5", 0, "ppl"),
+        ("Lm {loss} Lr 0.5", 0, "Lm"),
+    ],
+)
+def test_a_loss_by_convention_says_so(fields, added, label):
+    series, reader = read(log("step {n} " + fields))
+    assert series["loss"] == [loss + added for loss in LOSSES]
+    assert reader.origin.fields["loss"] == f"{label}, taken as the loss"
+
+
+def test_a_generator_s_loss_counts_on_a_line_of_its_own():
+    assert read(log("step {n} D loss: 0.5\nstep {n} G loss: {loss}"))[0] == {"loss": LOSSES}
+
+
+def test_a_running_total_of_whole_numbers_is_in_seconds():
+    lines = [f"step {10 * n} loss 1 time {total}" for n, total in enumerate([9, 29, 50, 70, 90])]
+    assert read(lines)[0]["step-time"] == [2, 2.1, 2, 2]
+
+
+def test_the_time_left_shows_that_a_long_time_is_one_step_s():
+    lines = [f"step {n}/600 loss 1 time 4.{n % 3}s eta 0:{(600 - n) // 15}:00" for n in range(10, 130, 10)]
+    assert read(lines)[0]["step-time"][:3] == [4.1, 4.2, 4.0]
+
+
+def test_a_record_that_rich_has_wrapped_is_one_line():
+    first, rest = "[03/12/24 10:00:00] INFO     step {n} loss   train.py:7", ["{loss} step time", "{s} s"]
+    lines = log("\n".join([first, *(" " * 29 + part for part in rest)]))
+    assert (read(lines)[0], marks(lines)) == ({"loss": LOSSES, "step-time": SECONDS}, list(range(1, 12)))
+
+
 def test_a_term_that_joins_later_is_no_sign_of_divergence():
-    lines = [*log("step {n} box_loss {loss} cls_loss 0"), *log("step {step}0 box_loss 1 cls_loss 1 new_loss 1")]
+    lines = [*log("step {n} box_loss {loss} cls_loss 0"), *log("step {step}0 box_loss 1 cls_loss 1 value_loss 1")]
     assert read(lines)[0]["loss"] == LOSSES
 
 

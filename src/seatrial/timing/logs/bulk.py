@@ -95,7 +95,7 @@ def _columns(reader: Reader, layout: Layout, probe: Sequence[Sample], numbers: d
     `probe` is what the reader gave for the last line of the first edge. It shows what each new step gives.
     """
     kind = reader.by_line.kinds.get(layout.key)
-    if not kind or not kind.marks or any(sample.format != kind.key for sample in probe):
+    if not kind or not kind.marks or reader.record.held or any(sample.format != kind.key for sample in probe):
         return []
     if layout.step is None and reader.by_line.echoes.has_found:
         return []

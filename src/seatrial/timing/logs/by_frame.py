@@ -212,8 +212,9 @@ class ByFrame:
 @lru_cache(maxsize=64)
 def _sureness(title: str, by_losses: int) -> int:
     """Return how sure it is that a bar shows training, from its title and from how sure its losses make that."""
-    text = names.words(title)
-    if re.search(r"\bsampling\b", text) or names.EVALUATION.search(re.sub(r"\b(?:val\w*|test) (?:loss|acc)", "", text)):
+    # A field such as "val_loss=0.5" in a title does not make its bar an evaluation's.
+    text = names.words(re.sub(r"(?i)\b(?:\w+_)?(?:val[a-z]*|test|eval)(?:[_/]\w+ ?[:=]|[ _](?:loss|acc))", "", title))
+    if re.search(r"\bsampling\b", text) or names.EVALUATION.search(text):
         return NOT
     if by_losses != NOT:
         return by_losses

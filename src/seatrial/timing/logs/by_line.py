@@ -14,6 +14,7 @@ from seatrial.timing.logs.layout import NUMBERS, Layout, parse
 from seatrial.timing.logs.line_kind import LineKind, whole
 from seatrial.timing.logs.numbers import NULLS, read_values
 from seatrial.timing.logs.ranks import Echoes, glued_lines
+from seatrial.timing.logs.terms import is_adversary
 
 _MAX_KINDS = 32
 _SAMPLING = re.compile(r"(?i)\b(?:sampling|generating)(?:[a-z ]{0,40}(?:\.\.\.|…|:))?\s*$")
@@ -90,15 +91,16 @@ class ByLine:
         """Return the kinds whose loss has a name of its own while another loss is printed about as often."""
         losses = {kind: kind.layout.fields[LOSS] for kind in self.kinds.values() if LOSS in kind.layout.fields}
         losses = {kind: loss for kind, loss in losses.items() if loss.rank <= names.COMPONENT}
+        losses = {kind: loss for kind, loss in losses.items() if not kind.layout.is_loss_a_guess}
         # A line of several losses with no total is a rival of every name.
-        labels = {kind: loss.label for kind, loss in losses.items()}
-        labels |= {kind: "" for kind in self.kinds.values() if LOSS in kind.layout.doubts}
+        rivals = {kind: loss.label for kind, loss in losses.items() if not is_adversary(loss.label)}
+        rivals |= {kind: "" for kind in self.kinds.values() if LOSS in kind.layout.doubts}
         return [
             kind
             for kind, loss in losses.items()
             if loss.rank == names.COMPONENT
             and not loss.other_terms
-            and any(labels[one] != loss.label and one.lines >= max(2, 0.8 * kind.lines - 1) for one in labels)
+            and any(label != loss.label and one.lines >= max(2, 0.8 * kind.lines - 1) for one, label in rivals.items())
         ]
 
     def finish(self) -> list[Sample]:
@@ -137,10 +139,7 @@ class ByLine:
             kind.heading = self._heading
         elif not layout.losses and (layout.step is not None or not self._heading):
             self._heading = kind
-        # JSON has no nan. But a null also stands where there is no loss yet, or in an evaluation's row.
-        is_null = LOSS in layout.fields and numbers[layout.fields[LOSS].position] in NULLS
-        if is_null and (layout.has_evaluation or not kind.has_had_loss):
-            values.pop(LOSS, None)
+        _drop_placeholder(kind, layout, numbers, values)
         # A time that names no step counts only beside a training line.
         own = {metric: value for metric, value in values.items() if metric != STEP_TIME or not layout.has_loose_time}
         if own or not layout.has_loose_time:
@@ -156,7 +155,15 @@ class ByLine:
             if layout.has_loose_time:
                 kind.last_lines.clear()
             (self._early if is_numbered else kind.last_lines).append((layout, numbers, values, epoch))
+        elif layout.is_loss_a_guess:
+            samples += self._share_speed(layout, numbers, values, epoch)
         return samples
+
+    def _share_speed(self, layout: Layout, numbers: Sequence[str], values: Values, epoch: str) -> list[Sample]:
+        """Give all but a guessed loss to the kinds with a named loss, and return their samples."""
+        rest = {metric: value for metric, value in values.items() if metric not in (LOSS, GRAD_NORM)}
+        named = [kind for kind in self.kinds.values() if kind.layout.losses and not kind.layout.is_loss_a_guess]
+        return [sample for kind in named for sample in kind.add(layout, numbers, rest, epoch)]
 
     def _new_kind(self, layout: Layout, samples: list[Sample]) -> LineKind:
         """Begin a kind of line, and add to `samples` what earlier lines without a loss give it."""
@@ -172,6 +179,13 @@ class ByLine:
         if is_end and layout.losses and not end.losses and not end.counters:
             samples += kind.keep(kind.key, layout, _values(end, numbers, self._line_before), ())
         return kind
+
+
+def _drop_placeholder(kind: LineKind, layout: Layout, numbers: Sequence[str], values: Values) -> None:
+    """Remove a loss of null that stands where there is no loss yet, or in an evaluation's row. Any other is a nan."""
+    is_null = LOSS in layout.fields and numbers[layout.fields[LOSS].position] in NULLS
+    if is_null and (layout.has_evaluation or not kind.has_had_loss):
+        values.pop(LOSS, None)
 
 
 def _values(layout: Layout, numbers: Sequence[str], line: str) -> Values:

@@ -40,11 +40,16 @@ class Reading(NamedTuple):
     step: int = 0
     # This is the value of a "total time" on the same line.
     total_time: float | None = None
+    # These are the seconds that the line says are left, for each step up to its counter's total.
+    left_per_step: float | None = None
+    # Each training line so far has had an epoch of its own.
+    counts_epochs: bool = False
 
     @property
     def origin(self) -> tuple[str, str, int, str]:
         """Return what tells this field from others, even where its unit changes from line to line."""
         rank = -1 if self.field.label.endswith(("it/s", "s/it")) else self.field.rank
+        rank = -2 if rank >= VAGUE_TIME and self.field.label.lower().startswith("total") else rank
         return self.field.metric, self.key, rank, self.field.rate_unit
 
     def as_throughput(self) -> "Reading":
@@ -94,6 +99,8 @@ class FieldChoice:
             return []
         rivals = [held for held in self._held.values() if held[0].field.metric == metric]
         # A field that repeats beats one that came once, a printed time beats a derived one, and tokens beat samples.
+        # Of fields that are equal in all that, one with few digits loses.
+        rivals.sort(key=lambda held: 100 * held[0].value[1] > held[0].value[0])
         rivals.sort(key=lambda held: (held[0].field.is_inverted, held[0].field.rate_unit != "tokens/s"))
         rivals.sort(key=lambda held: (len(held) < 2, held[0].layout.has_loose_time, held[0].field.rank))
         rates: list[Reading] = []

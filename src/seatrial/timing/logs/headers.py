@@ -10,13 +10,14 @@ from seatrial.timing.logs.numbers import NUMBER
 _WIDE_CELL = re.compile(r"[^\s|│┃]+(?: [^\s|│┃]+)*")
 _CELL = re.compile(r"[^\s|│┃]+")
 _VALUE = re.compile(rf"{NUMBER}(?:[/:]\d+)*(?:%|[a-zA-Z]{{1,3}}(?:/\w+)?)?|-+|n/a|N/A|\*", re.ASCII)
-_COUNTER = re.compile(r"\b(?:e|ep|epoch|steps?|it|iters?|iterations?|batch|updates?|round)\b")
+_COUNTER = re.compile(r"\b(?:e|ep|epoch|steps?|it|iters?|iterations?|batch|updates?|round|counter|episodes?)\b")
 _PROSE = re.compile(r"\w (?:the|every|each|and|is|to|for|with|at) \w")
 # A logger's prefix ends with its level and perhaps its name, or else with its time stamp.
 _PREFIX = re.compile(
     r".{0,80}?\b(?:INFO|DEBUG)\b(?::[\w.]*:|\]?:?)(?: +[-|](?: [\w.:]+ -)?(?= ))?"
     r"|.{0,30}?\d:\d\d:\d\d[.,\d]*\]?:?(?: -(?= ))?"
 )
+_MAY_NAME_LOSS = re.compile(r"loss|cost|\bcls\b|mse|nll|objective")
 _COMMAS = re.compile(r"[^\s,]+(?:,[^\s,]+)+")
 _BAR = re.compile(r"(: +\d+%(?:\|| [━─╸]).*)")
 _MAX_HEADER_WIDTH = 400
@@ -31,9 +32,11 @@ class Header:
 
     def named(self, line: str) -> str:
         """Return a row of the table as `name: value | name: value`, and any other line as it is."""
-        may_be_header = len(line) < _MAX_HEADER_WIDTH and (self._columns or "loss" in line.lower())
+        may_be_header = len(line) < _MAX_HEADER_WIDTH and (self._columns or _MAY_NAME_LOSS.search(line.lower()))
         prefix = _PREFIX.match(line) if may_be_header or self._has_prefix else None
         text = line[prefix.end() :] if prefix else line
+        # A header may be a comment, so that a plotting program skips it.
+        text = re.sub(r"^( *)#", r"\1 ", text) if may_be_header else text
         # A CSV table may be printed, or saved under any name.
         text = text.replace(",", "|") if _COMMAS.fullmatch(text) else text
         if self._columns:
@@ -69,6 +72,9 @@ class Header:
         """Return the name of each cell, or nothing. In a row with empty cells, each has to stand under one name."""
         if len(cells) == len(self._columns):
             return [column[0] for column in self._columns]
+        # Two names may stand only one space apart.
+        if len(cells) == len(narrow := [name for column in self._columns for name in column[0].split()]):
+            return narrow
         above = [
             [column[0] for column in self._columns if column.start() < cell.end() and cell.start() < column.end()]
             for cell in cells
@@ -79,7 +85,10 @@ class Header:
 
 def _has_loss_and_counter(labels: list[str]) -> bool:
     """Return whether a loss and a counter are among the names of columns."""
-    return any(map(names.is_loss, labels)) and any(_COUNTER.search(names.words(label)) for label in labels)
+    terms = sum(bool(re.fullmatch(names.TERM, names.words(label))) for label in labels)
+    return (terms > 1 or any(map(names.is_loss, labels))) and any(
+        _COUNTER.search(names.words(label)) for label in labels
+    )
 
 
 def _row(line: str) -> list[re.Match[str]]:

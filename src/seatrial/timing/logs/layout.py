@@ -12,16 +12,17 @@ from seatrial.timing.logs.fields import LOSS, STEP_TIME
 from seatrial.timing.logs.formats import FORMATS, Format
 from seatrial.timing.logs.names import TRAINING, words
 from seatrial.timing.logs.numbers import NULLS, NUMBER, Field, parse_number
-from seatrial.timing.logs.slots import STEP_NAME, Slot, counters_of, has_total, slots_of, sum_of_terms, training_slots
+from seatrial.timing.logs.slots import STEP_NAME, Slot, counters_of, has_total, slots_of, training_slots
+from seatrial.timing.logs.terms import loss_of_terms
 
 _MAX_NUMBERS = 120
 NUMBERS = re.compile(
     rf"(?=[-+.\dnNiI∞])(?:(?<![\w.])|(?<=\.\.)|(?:(?<=[Ss]tep)|(?<=poch)|(?<=[Ii]ter))(?!-)|(?<=\dT)"
-    r"|(?<=[Ll]oss)(?=\d+\.\d))"
+    r"|(?<=\b[Ee]p)(?=\d)|(?<=[Ll]oss)(?=\d+\.\d))"
     rf"((?!nan iter){NUMBER}|(?:null|None)\b)",
     re.ASCII,
 )
-_LONG_TIME = re.compile(r"(?<![#:-])(?:#:#:#|(?:# ?h ?)?# ?m(?:in)? ?# ?s\b)")
+_LONG_TIME = re.compile(r"(?<![#:-])(?:#:#(?::#)?(?!:#)|(?:# ?h ?)?# ?m(?:in)? ?# ?s\b)")
 _STEPS = (
     r"(?:(?:the )?(?:last|past) )?(?P<steps>#) ?(?:train(?:ing)? )?"
     r"(?:steps?|its?|iters?|iterations?|(?:mini-?)?batch(?:es)?|updates?)\b"
@@ -43,6 +44,7 @@ _PREPARATION = re.compile(r"\b(?:(?:down)?load(?:ed|ing)|config\w*|args|(?:pre)?
 _SKIPPED = re.compile(r"(?i)\bskip(?:ping|ped)?\b(?![\w ]{0,12}[:=] ?#| #)|loss is #\W+False")
 # A sentence with these words tells of an event, and only mentions its step.
 _EVENT = re.compile(r"\b(?:stop(?:s|ped|ping)?|warning)\b|[a-z] (?:at|after|on|in|from|until|since) (?:global )?\w+$")
+_PROGRESS = re.compile(r"\b(?:train|learn|ep|step|it|batch|update|ppl|perplexity)")
 _PASS = re.compile(r"(?:forward|backward|fwd|bwd)(?: time)?")
 _TOTAL_TIME = re.compile(r"\b(?:total (?:step )?time|time total)(?: m?s)?$")
 _DIVERGED = re.compile(r"Invalid loss, terminating|(?i:loss is not finite|non-?finite loss)")
@@ -69,10 +71,14 @@ class Layout:
     possible_counters: tuple[int, ...] = ()
     # A counter has a name such as "step" or "epoch", so the line shows progress even without a metric.
     shows_progress: bool = False
+    # The counter of steps has such a name, so it does not count samples.
+    names_step: bool = False
     # The rank of the process is either one of the numbers or a part of the text.
     rank: int | str | None = None
     # These are the loss and its parts.
     losses: tuple[int, ...] = ()
+    # No name says that it is a loss, so any other line's loss is better.
+    is_loss_a_guess: bool = False
     # These count the steps that the loss scaler skipped, and those whose loss was nan.
     skipped: int | None = None
     nans: int | None = None
@@ -90,6 +96,8 @@ class Layout:
     total_time: tuple[int, ...] = ()
     # These are the hours, minutes and seconds of a time stamp, or the seconds since the start.
     clock: tuple[int, ...] = ()
+    # These are the hours, minutes and seconds that are left.
+    time_left: tuple[int, ...] = ()
     # These are the formats whose skipped passage the line begins, and those whose passage it ends.
     begins: Format | None = None
     ends: tuple[Format, ...] = ()
@@ -137,21 +145,27 @@ def _layout(shape: str) -> Layout:
     for long in _LONG_TIME.finditer(shape):
         units[shape.count("#", 0, long.start())] = names.LONG_UNITS[long[0].count("#")]
     fields, doubts = names.choose([(at, name, units[at]) for at, name, *_ in training if at in units])
-    if LOSS in doubts and (total := sum_of_terms(training)):
+    if LOSS not in fields and (total := loss_of_terms(training)):
         fields[LOSS] = total
-        del doubts[LOSS]
+        doubts.pop(LOSS, None)
     many = _time_of_many(shape, training)
     named_time = fields.get(STEP_TIME)
     if many and (not named_time or named_time.rank >= names.VAGUE_TIME or named_time.position == many.position):
         fields[STEP_TIME] = many
     losses = tuple(slot.position for slot in training if names.is_loss(slot.name) and not slot.unit)
+    # Names such as "Lm" and "box" are those of losses only in a line about training.
+    is_guess = LOSS in fields and not losses
+    if is_guess and not _PROGRESS.search(words(shape)):
+        del fields[LOSS]
+    elif is_guess:
+        losses = (fields[LOSS].position,)
     has_evaluation = is_labelled_evaluation or len(training) < len(slots)
     if has_evaluation and not losses:
         return Layout(is_evaluation=True, begins=begins, ends=ends)
     # A chore's word counts before the first value. After it, it is a remark on a step, as in "(best so far)".
     first = min([*losses, *(one.position for one in fields.values())], default=len(slots))
     lead = "#".join(shape.split("#")[: first + 1])
-    lead = words(re.sub(r"(?i)(?<=#)[^#]*best[ _]\w+\W{1,3}#", " ", lead))
+    lead = words(re.sub(r"(?i)(?<=#)[^#]*best[ _]\w+\W{1,3}#|overflow\W+(?:false|#)", " ", lead))
     if _SKIPPED.search(shape) or (not format and (_CHORE.search(lead) or (not losses and _PREPARATION.search(lead)))):
         return Layout(begins=begins, ends=ends)
     taken = {one.position for one in fields.values()}
@@ -176,6 +190,8 @@ def _layout(shape: str) -> Layout:
     labels = words(" ".join(one.label for one in subject if not one.other_terms))
     # A line that shows how far its epoch has come is no summary of that epoch.
     share = "share " if not step and re.search(r"[(\[]#%", shape) else ""
+    # A framework's summary of an epoch may have the fields of its steps.
+    share = "summary " if format and losses and epoch and not step else share
     return Layout(
         format=format,
         fields=fields,
@@ -189,8 +205,10 @@ def _layout(shape: str) -> Layout:
         epoch=epoch.position if epoch else None,
         possible_counters=() if counters else tuple(slot.position for slot in slots[:first] if slot.may_count_steps),
         shows_progress=any(STEP_NAME.search(name) or name.startswith("ep") for name in named),
+        names_step=bool(step and STEP_NAME.search(words(step.name))),
         rank=_rank(shape, slots, counters),
         losses=losses,
+        is_loss_a_guess=is_guess and bool(losses),
         skipped=next((at for name, at in by_name.items() if "skipped" in name and "samples" not in name), None),
         nans=next((at for name, at in by_name.items() if name.endswith("nan iterations")), None),
         has_evaluation=has_evaluation,
@@ -209,6 +227,7 @@ def _layout(shape: str) -> Layout:
         ),
         total_time=totals[:1] if time and time.rank < names.VAGUE_TIME else (),
         clock=_clock(slots, time),
+        time_left=_time_left(shape),
         begins=begins,
         ends=ends,
     )
@@ -235,7 +254,9 @@ def _is_mean(slot: Slot, slots: Sequence[Slot]) -> bool:
 def _shares_unit(position: int, slots: Sequence[Slot]) -> bool:
     """Return whether a number is one of a pair with one unit, as in "12.1/12.5 ms/step"."""
     pairs = pairwise(slots[max(0, position - 1) : position + 2])
-    return any(last.unit and (first.after == "/" or (first.after == " / " and not first.name)) for first, last in pairs)
+    return any(
+        last.unit and (first.after in ("/", "+") or (first.after == " / " and not first.name)) for first, last in pairs
+    )
 
 
 def _clock(slots: Sequence[Slot], time: Field | None) -> tuple[int, ...]:
@@ -250,6 +271,13 @@ def _clock(slots: Sequence[Slot], time: Field | None) -> tuple[int, ...]:
         if is_elapsed and is_seconds and time and time.position != slot.position:
             return (slot.position,)
     return ()
+
+
+def _time_left(shape: str) -> tuple[int, ...]:
+    """Return the positions of the hours, minutes and seconds that a line says are left, if it does."""
+    left = re.search(r"(?i)\b(?:eta|remain\w*(?: time)?|left)\W{0,4}?(?=#:#:#)", shape)
+    first = shape.count("#", 0, left.end()) if left else 0
+    return (first, first + 1, first + 2) if left else ()
 
 
 def _rank(shape: str, slots: Sequence[Slot], counters: Sequence[Slot]) -> int | str | None:

@@ -90,7 +90,7 @@ class LineKind(Source):
         if epoch and epoch == self._epoch and total != self.total and None not in (total, self.total):
             return []
         # So is one that starts again within an epoch, after a line has spoken of an evaluation.
-        is_same_epoch = self.follows_evaluation and layout.epoch is not None and epoch == self._epoch
+        is_same_epoch = self.follows_evaluation and None not in (layout.epoch, layout.step) and epoch == self._epoch
         if is_same_epoch and self.ranks.ranks == 1 and (whole(numbers, layout.step) or 0) < (self._counter or 0):
             return []
         self._epoch, self.total, self.follows_evaluation = epoch, total, False
@@ -171,9 +171,9 @@ class LineKind(Source):
     def is_like(self, layout: Layout) -> bool:
         """Return whether `layout` is this kind of line with its loss left out."""
         own, loss, other = self.layout, self.layout.fields.get(LOSS), layout.fields.get(LOSS)
-        if not loss or names.words(loss.label) in layout.names or layout.key.split(":")[0] != own.key.split(":")[0]:
+        if not loss or names.words(loss.name) in layout.names or layout.key.split(":")[0] != own.key.split(":")[0]:
             return False
-        if loss.other_terms or (other and not other.other_terms and names.words(other.label) not in own.names):
+        if loss.other_terms or (other and not other.other_terms and names.words(other.name) not in own.names):
             return False
         shared = len(own.names & layout.names)
         return shared > 0 and 2 * shared >= len(own.names) - 1 and 3 * shared >= 2 * len(layout.names)
@@ -240,13 +240,20 @@ class LineKind(Source):
                 progress = steps_done, clock, steps_of_line, self.lines
                 total = _seconds(layout.total_time, numbers)
                 own = Reading(key, layout, field, value, *progress, rate, key != self.key, step, total)
+                if metric == STEP_TIME and metric not in self.counts:
+                    counts_epochs = self.lines > 1 and self._counting().counter == EPOCH
+                    own = own._replace(left_per_step=_left_per_step(layout, numbers), counts_epochs=counts_epochs)
                 for reading in self._choice.add(own, bool(layout.format) or (key == self.key and is_sure)):
                     samples += self._take(reading)
         return samples
 
+    def _counting(self) -> "LineKind":
+        """Return the kind whose lines count this kind's progress."""
+        return self.heading if self.heading and self.heading.lines == self.lines else self
+
     def _progress(self) -> tuple[int | None, int | None]:
         """Return the steps done and those since the last line, or None for each that no counter shows."""
-        counting = self.heading if self.heading and self.heading.lines == self.lines else self
+        counting = self._counting()
         if counting.counter != STEP and self._unnamed_counter.is_credible and self.lines:
             return self._unnamed_counter.steps_done, self._unnamed_counter.steps_of_line
         return None if counting.counter == SAMPLE else counting.steps_done, counting._steps_of_line
@@ -265,11 +272,21 @@ class LineKind(Source):
     def _times(self, times: Sequence[Reading]) -> list[Sample]:
         """Return the samples of the step times that have passed the check, and note where they came from."""
         if self.time and self.time.doubt:
-            self.doubts[STEP_TIME] = self.time.doubt
+            # The reason why the training line's own time is not read says the most.
+            if not (self.time.first.is_added and STEP_TIME in self.doubts):
+                self.doubts[STEP_TIME] = self.time.doubt
             self._choice.refuse(self.time.first)
         elif self.time and times:
             self.fields[STEP_TIME] = self.time.label
         return [sample for time in times for sample in self.samples({STEP_TIME: time.value}, time.step)]
+
+
+def _left_per_step(layout: Layout, numbers: Sequence[str]) -> float | None:
+    """Return the time that a line says is left, divided by the steps that its counter has to go, or None."""
+    if not (seconds := _seconds(layout.time_left, numbers)):
+        return None
+    steps = (whole(numbers, layout.total) or 0) - (whole(numbers, layout.step) or 0)
+    return seconds / steps if steps > 0 else None
 
 
 def _seconds(positions: Sequence[int], numbers: Sequence[str]) -> float | None:

@@ -20,7 +20,7 @@ UNIT = re.compile(
     r" ?(?:(?:[kKM] ?)?(?:(?:train(?:ing)?|src|tgt) )?(?:[a-z]+-)?[A-Za-z]*(?:/| per )(?:s|sec|second)(?:/\w+)?"
     r"|(?:[mµu]?s|m?secs?|(?:milli)?seconds?)"
     r"(?: ?(?:/| per ) ?\w++(?! time))?|(?i:k?[stwfiq]ps)|[KMG]i?B|[kKM]|G(?! [Ll]oss)|m"
-    r"|mins?|minutes?|h|hours?|Hz|%)(?![\w/])(?!['\"]?[:=]| =)"
+    r"|mins?|minutes?|h|hrs?|hours?|Hz|%)(?![\w/])(?!['\"]?[:=]| =)"
 )
 # Each unit is a power of ten times a factor, in seconds or bytes. Trainers that print MB and GB divide by 1024.
 UNITS = {
@@ -30,6 +30,7 @@ UNITS = {
     "us": (-6, 1),
     "µs": (-6, 1),
     "min": (0, 60),
+    "h": (0, 3600),
     "k": (3, 1),
     "M": (6, 1),
     "MiB": (0, 2**20),
@@ -56,6 +57,11 @@ class Field(NamedTuple):
     parts: int = 1
     # The numbers at these positions are added to a loss.
     other_terms: tuple[int, ...] = ()
+
+    @property
+    def name(self) -> str:
+        """Return the label without the remark on what was assumed."""
+        return self.label.partition(", taken as")[0]
 
 
 def read_values(fields: Sequence[Field], numbers: Sequence[str]) -> Values:

@@ -1,6 +1,8 @@
 """Rewrites the ways in which lines put a name after its number, or apart from it, as `name: number`."""
 
+import math
 import re
+from itertools import accumulate
 
 from seatrial.timing.logs.numbers import COUNT, UNIT, parse_count
 
@@ -17,6 +19,11 @@ _TOTAL_OF_TERMS = re.compile(
     r"(?i)((?:loss|\b(?:mse|mae|b?ce|nll|kld?)\b)(?:(?!time|data|reward|mem|correct|\d ?m?s\b).){0,120}?"
     r"(?:\d|nan|:)[,;|\s]+['\"]?(?:total|sum))(?=['\"]?[:=]? *(-?\d+\.\d+(?:e[-+]?\d+)?|-?nan\b|-?inf\b))"
 )
+# A line may never say "loss", as in "rgb: 0.5 | depth: 0.03 | total: 0.53".
+_FRACTION = r"-?(?:\d+\.\d+(?:e[-+]?\d+)?|\bnan\b|\binf\b)"
+_UNNAMED_TOTAL = re.compile(
+    rf"\b((?:\w++[:=] ?{_FRACTION}[ ,|]++){{2,12}})(T|(?i:tot|total|sum))[:=] ?({_FRACTION})(?! ?m?s\b|\w)"
+)
 _NUMBERED_LOSS = re.compile(r"(?<=[Ll]oss)(?:\[(\d)\]| (\d)(?=:))")
 _COUNTER = r"(?:global[ _])?(?:step|iter|iteration|batch|mini-?batch|update|epoch)"
 # The members of such a dict take its name, as in "loss": {"total": 0.53, "ce": 0.5}.
@@ -24,8 +31,12 @@ _GROUP = re.compile(r"(?i)\b(loss|tim(?:e|ing|er))(?:e?s)?['\"]? ?[:=] ?\{([^{}]
 _SPREAD = re.compile(r" ?(?:±|\+/-) ?\d[\d.]*(?:e-?\d+)?")
 # In "epoch 1,100/500", the comma separates two counters.
 _EPOCH_COMMA = re.compile(r"(poch[:= ]*\d+,)(?=\d+/)")
+# "E3 S100" counts epochs and steps.
+_INITIALS = re.compile(r"\b[Ee]p?(\d+)[ /,:|]{1,3}(?:[SsBbIi]|[Ii]t)(\d+)\b")
 _SCALED_PAIR = re.compile(rf"(?<![\w.])({COUNT})(it|step|batch)/({COUNT})\2\b")
 _GROUPED_DIGITS = re.compile(r"(?<![\w.-])\d{1,3}(?:_\d{3})+(?![\w.])")
+# A GAN may name its losses only after its two networks, as in "D_real: 0.53 G_GAN: 0.61" or "errD: 0.53 errG: 0.61".
+_PLAYER = re.compile(r"(?i)(?<![\w#(])(?:(?:err_?)?([dg])|(d(?=isc?)|g(?=en))(?:isc?|en))(?:[_/]\w+)?(?= ?[:=] ?#)")
 # These patterns match a line's shape, in which `#` stands for each number. Every `#` has to stay, in its order.
 _REWRITES = tuple(
     (re.compile(pattern, re.IGNORECASE), replacement)
@@ -34,16 +45,30 @@ _REWRITES = tuple(
         (r"(?:(?<=[\[(])|(?<=#[-/])) (?=#)", ""),
         # Minibatch[101-200]
         (rf"({_COUNTER})(?:e?s)?[:= \[]*# ?- ?#(?![-:]#)", r"| # | \1 #"),
-        # time=520[µs]
+        # time=520[µs], and 4.2[sec/100iter]
         (r"# ?[\[(]([mµu]?s|sec)[\])]", r"# \1"),
+        (r"# ?[\[(]((?:ms|s|sec)/#? ?[a-z]+)[\])](?! ?[:=])", r"# \1 |"),
+        # {train loss}=0.53
+        (r"\{([\w /]+)\}(?==#)", r"| \1"),
         # [D] loss: 0.53, and loss: [0.53, 0.61]
         (r"\[([dg]|disc\w*|gen(?:erator)?|actor|critic)\](.*?)\bloss", r"\2| \1_loss"),
-        (r"\b(loss(?:es)?) ?[:=] ?\[#,? #", r"\1_0: #, \1_1: #"),
+        (r"\b(loss(?:es)?) ?[:=] ?\[#,? #", r"\1_first: #, \1_second: #"),
         # Average loss at step 100: 0.53
         (
-            rf"(loss|cost)(?: \([\w ]+\))? (?:at|after|for|in|on|@) ({_COUNTER}) ?(#(?:/#)?) ?(?:[:=]|is) ?#",
-            r"\2 \3, \1: #",
+            rf"(loss|cost)(?: \([\w ]+\))? (?:at|after|for|in|on|of|@) ((?:{_COUNTER} ?#(?:/#)?,? ?)+)(?:[:=]|is) ?#",
+            r"\2, \1: #",
         ),
+        # After 100 training steps, loss on the training batch is 0.53
+        (r"loss (?:on|of|for|in) (?:the |this )?(?:train\w* )?(?:batch|set|data|epoch) ?(?:[:=]|is) ?#", "loss: #"),
+        (rf"\bafter # (?:train\w* )?({_COUNTER})(?:e?s|\(s\))?(?=[,:].*loss)", r"\1 #"),
+        # 100/500 batches
+        (rf"(^|[,;|] +)#/ ?# ({_COUNTER})(?:e?s)?(?= ?[,;|:])", r"\1\2 #/#"),
+        # time: 00: 01: 30
+        (r"(time\W*)#: #: #", r"\1#:#:#"),
+        # Epoch 3 [28.5 s]
+        (r"(epoch:? ?#(?:/#)?) ?[(\[](# ?(?:s|sec))[)\]]", r"\1, time: \2,"),
+        # [0:01:30<0:05:00]
+        (r"\[(#:#(?::#)?) ?< ?(?=#:#)", r"| elapsed: \1 | left: "),
         # Loss after 100 steps: 0.53
         (rf"(loss|cost) (?:at|after) # ({_COUNTER})(?:e?s)? ?(?:[:=]|is) ?#", r"\2 #, \1: #"),
         # Mean loss over the last 100 steps: 0.53
@@ -77,7 +102,7 @@ _REWRITES = tuple(
         # Step 100: CrossEntropyLoss | 0.53
         (r"(loss) +\| #$", r"\1: #"),
         # loss 0.61 -> 0.53 has two losses, and does not say which is the step's.
-        (r"\b(\w*loss\w*) ?[:=]? ?# ?(?:-+>|=>|→) ?#", r"\1_0: #, \1_1: #"),
+        (r"\b(\w*loss\w*) ?[:=]? ?# ?(?:-+>|=>|→) ?#", r"\1_old: #, \1_new: #"),
         # loss*100: 0.53
         (r"(loss) ?[*x] ?#(?=[:=]? ?#)", r"| scale # | \1"),
         # [('loss', 0.53), ('acc', 0.9)]
@@ -87,10 +112,10 @@ _REWRITES = tuple(
         # avg. loss 0.53
         (r"\b(avg|tot|val)\. ", r"\1 "),
         # 250 ms run, 3 ms python, 30 s left
-        (r"(^|[,;|] |\()(# ?(?:ms|s|sec)) ([a-z]+)(?= ?[,;|)]|$)", r"\1\3: \2"),
+        (r"(^|[,;|] |[(\t])(# ?(?:ms|s|sec)) ([a-z]+)(?= ?[,;|)\t]|$)", r"\1\3: \2"),
         (r"(# ?[a-z]+) (left|remaining)(?= ?[],;|)]|$)", r"| \2: \1"),
         # 100 steps, 0.53 loss
-        (rf"(^|[,;|] )# ((?:\w+ )?loss|{_COUNTER}(?:e?s)?(?=.*loss))(?= ?[,;|]|$)", r"\1\2: #"),
+        (rf"(^|[,;|)] |\t ?)# ((?:\w+ )?loss|{_COUNTER}(?:e?s)?(?=.*loss))(?= ?[,;|\t]|$)", r"\1\2: #"),
         # A line that begins with "100: 0.53," or "100, 0.4: 0.53," counts steps. A rank's label has no such values.
         (r"^(?=#(?:, #)?: (?:loss: #, avg loss: )?#,)", "step "),
     )
@@ -107,6 +132,7 @@ def plain_line(line: str) -> str:
         line = _GROUPED_DIGITS.sub(lambda number: number[0].replace("_", ""), line)
     if "it/" in line or "step/" in line or "batch/" in line:
         line = _SCALED_PAIR.sub(lambda pair: f"{parse_count(pair[1])}/{parse_count(pair[3])}", line)
+    line = _INITIALS.sub(r"epoch \1, step \2,", line)
     line = _EPOCH_COMMA.sub(r"\1 ", line) if "poch" in line else line
     if "±" in line or "+/-" in line:
         line = _SPREAD.sub("", line)
@@ -120,13 +146,26 @@ def plain_line(line: str) -> str:
         and not UNIT.match(line, total.end(2))
     ):
         line = f"{line[: total.end()]} loss{line[total.end() :]}"
+    if "oss" not in line and (total := _UNNAMED_TOTAL.search(line)) and _is_total_of_terms(total):
+        line = f"{line[: total.start(2)]}total loss{line[total.end(2) :]}"
     if "data" in line or "Data" in line:
         line = _TIMED_STEP.sub(r"\1 time", line)
     return line
 
 
+def _is_total_of_terms(found: re.Match[str]) -> bool:
+    """Return whether a total is the sum of the last two or more numbers before it, which are no times or rewards."""
+    if re.search(r"(?i)data|[fb]wd|ward|time|sec|mem|score|return", found[1]):
+        return False
+    terms, total = [float(term) for term in re.findall(_FRACTION, found[1])], float(found[3])
+    sums = list(accumulate(reversed(terms)))[1:]
+    return not math.isfinite(total) or any(math.isclose(one, total, rel_tol=0.01) for one in sums)
+
+
 def plain_shape(shape: str) -> str:
     """Return the shape of a line with each name before its number."""
+    if "loss" not in shape.lower() and len({(a or b) for a, b in _PLAYER.findall(shape.upper())}) > 1:
+        shape = _PLAYER.sub(r"\g<0>_loss", shape)
     for pattern, replacement in _REWRITES:
         shape = pattern.sub(replacement, shape)
     return shape

@@ -6,11 +6,23 @@ from collections.abc import Sequence
 from seatrial.timing.logs.by_epoch import ByEpoch
 from seatrial.timing.logs.by_frame import NOT, UNNAMED, Bar, ByFrame, frame_of
 from seatrial.timing.logs.by_line import ByLine
-from seatrial.timing.logs.fields import LOSS, NAN_LOSS, SAMPLE, Origin, Sample, Source, why_missing
+from seatrial.timing.logs.fields import (
+    LOSS,
+    NAN_LOSS,
+    SAMPLE,
+    STEP,
+    STEP_TIME,
+    THROUGHPUT,
+    Origin,
+    Sample,
+    Source,
+    why_missing,
+)
 from seatrial.timing.logs.headers import Header
 from seatrial.timing.logs.line_kind import LineKind
 from seatrial.timing.logs.names import COMPONENT, EVALUATION, TRAINING, none_says, words
-from seatrial.timing.logs.slots import SUM_OF
+from seatrial.timing.logs.terms import SUM_OF
+from seatrial.timing.logs.wraps import WrappedRecord
 
 __all__ = ["Reader", "Sample"]
 
@@ -18,10 +30,12 @@ __all__ = ["Reader", "Sample"]
 MAX_WIDTH = 3000
 # This many samples make a curve.
 _MANY = 10
+# A line that names its step is worth so many that do not, which may be those of a step's layers or micro-batches.
+_WEIGHT_OF_A_STEP = 3
 # A line without any of these says nothing about training.
 _TELLING = re.compile(
     r"loss|step|it(?:er|r|\b)|ep(?:och|\b)|batch|update|time|/s|ms\b|\ds\b|sec|mem|train|val|test|predict|nll|cost|xent"
-    r"|ps\b|s/|entropy|\bce\b|throughput|sampling|generating|━|\d/\d|\[\d+\]"
+    r"|ppl|perplex|ps\b|s/|entropy|\bce\b|throughput|sampling|generating|━|\d/\d|\[\d+\]"
 )
 _EVALUATION_HEADING = re.compile(rf"{EVALUATION.pattern}(?: (?:on|at|the|set|model|(?:epoch|step) 0))*$")
 
@@ -34,12 +48,17 @@ class Reader:
         self._by_frame = ByFrame()
         self._keras = ByEpoch()
         self._header = Header()
+        self.record = WrappedRecord()
         # These are the keys of the bars that moved on after a line had marked a step.
         self._bars_among_lines: set[str] = set()
         self._line_before = ""
 
     def feed(self, line: str) -> Sequence[Sample]:
         """Parse one line, split at CR or LF and without colours, and return its mark and the samples it completes."""
+        return [sample for whole in self.record.feed(line) for sample in self._read(whole)]
+
+    def _read(self, line: str) -> Sequence[Sample]:
+        """Return the mark and the samples of a line that is no longer wrapped."""
         if len(line) > MAX_WIDTH:
             start = max(0, line.find("loss") - MAX_WIDTH // 3)
             line = line[start : start + MAX_WIDTH].rpartition(" ")[0]
@@ -63,12 +82,14 @@ class Reader:
     def finish(self) -> Sequence[Sample]:
         """Return the samples that were held back until more of the log was known. Call it at the log's end."""
         keras = self._keras
-        samples = [*keras.samples(keras.finish() or {}), *self._by_frame.finish(), *self.by_line.finish()]
+        samples = [sample for line in self.record.finish() for sample in self._read(line) if sample.metric != STEP]
+        samples += [*keras.samples(keras.finish() or {}), *self._by_frame.finish(), *self.by_line.finish()]
         if keras.saw_nan and not keras.has_diverged:
             samples += keras.samples(NAN_LOSS)
         # A loss that is not finite counts whichever source showed it.
         best = self._best()
-        has_diverged = self.by_line.has_diverged or any(source.has_diverged for source in self._sources())
+        sure = [source for source in self._sources() if not _is_guess(source)]
+        has_diverged = self.by_line.has_diverged or any(source.has_diverged for source in sure)
         if best and has_diverged and not best.has_diverged:
             best.fields.setdefault(LOSS, "a line that reports nan")
             samples += best.samples(NAN_LOSS, best.steps_done)
@@ -147,6 +168,11 @@ def _is_credible(source: Source) -> bool:
     return loss is not None and loss.rank < COMPONENT
 
 
+def _is_guess(source: Source) -> bool:
+    """Return whether a source's loss is a number that no name calls a loss."""
+    return isinstance(source, LineKind) and source.layout.is_loss_a_guess
+
+
 def _merit(source: Source) -> tuple[int, ...]:
     """Return how good a source is. Lines come before bars, whose samples fall on other steps in each run.
 
@@ -155,13 +181,16 @@ def _merit(source: Source) -> tuple[int, ...]:
     repeats = source.lines if isinstance(source, LineKind) else max(source.counts.values())
     loss = source.layout.fields.get(LOSS) if isinstance(source, LineKind) else None
     rank = loss.rank if loss else 0
+    counts_steps = not isinstance(source, LineKind) or source.heading is not None or source.counter == STEP
+    has_speed = isinstance(source, LineKind) and bool(loss and source.layout.fields.keys() & {STEP_TIME, THROUGHPUT})
     return (
         LOSS in source.counts,
         repeats > 1,
+        not _is_guess(source),
         not source.fields.get(LOSS, "").startswith(SUM_OF),
         repeats >= _MANY,
         not isinstance(source, Bar) or source.is_always_full,
-        repeats,
+        repeats * (_WEIGHT_OF_A_STEP if counts_steps else 1) * (2 if has_speed else 1),
         -rank,
         len(source.counts),
     )

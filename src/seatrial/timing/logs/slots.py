@@ -5,24 +5,18 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from seatrial.timing.logs import names
-from seatrial.timing.logs.fields import LOSS
-from seatrial.timing.logs.names import COMPONENT, EVALUATION, TERM, TRAINING, words
-from seatrial.timing.logs.numbers import UNIT, Field
+from seatrial.timing.logs.names import EVALUATION, TRAINING, words
+from seatrial.timing.logs.numbers import UNIT
 
 # A counter with no name begins its line, or follows a logger's level or time stamp.
 _BARE_COUNTERS = re.compile(r"(?:^|(?:INFO(?::[\w.]*:)?|#:#:#)[]: -]*)(\[ ?#, #\])|^(\[?#\]? \|)")
 _NAME_START = re.compile(r".*(?:[,;|\t{}\[\]()<>=]|\s-+\s|:\s|\s\s|(?<!\w)[:-]|\.\s)")
 STEP_NAME = re.compile(
-    r"\b(?:(?:global ?|mini ?|[gn])?(?:steps?|batch)|it|itr|n?iters?|iterations?|updates?|upd?)(?: id| idx| num)?$"
+    r"\b(?:(?:global ?|mini ?|[gn])?(?:steps?|batch)|it|itrs?|n?iters?|iterations?|updates?|upd?)(?: idx?| num| no)?$"
 )
+_MAY_COUNT_STEPS = re.compile(r".*\b(?:info|debug)|total (?:steps?|its?|iters?|iterations?)|i|idx|gs|batches")
 _NO_COUNTER = re.compile(
     r"\b(?:max|total|warm ?up|per|log\w*|save|every|skipped|nan|accum\w*|decay|micro|size|number of|of)\b"
-)
-SUM_OF = "the sum of "
-# These supervised terms are never negative. Any other name may be an adversary's or a policy's, which can rise.
-_SUPERVISED = re.compile(
-    r"(?:(?:loss|train|b?box|cls|class(?:ifier|ification)?|k?obj(?:ectness)?|dfl|[cdg]?iou|loc(?:alization)?|conf|rpn"
-    r"|reg|mask|seg|pose|dice|focal|b?ce|ctc|l1|mse)(?: |$))+"
 )
 
 
@@ -40,8 +34,9 @@ class Slot(NamedTuple):
     @property
     def may_count_steps(self) -> bool:
         """Return whether the number stands alone, with no unit and with no name that rules out a count of steps."""
-        is_fit = re.fullmatch(r"(?:.*\b(?:info|debug))?|total (?:steps?|its?|iters?|iterations?)", words(self.name))
-        return bool(is_fit) and not (self.unit or self.is_part_of_clock or "/" in (self.before, self.after))
+        is_fit = self.after == "/" if self.name else self.after != "/"
+        is_fit |= _MAY_COUNT_STEPS.fullmatch(words(self.name)) is not None
+        return is_fit and not (self.unit or self.is_part_of_clock or self.before == "/")
 
 
 def slots_of(shape: str) -> Iterator[Slot]:
@@ -90,7 +85,7 @@ def training_slots(shape: str, slots: Sequence[Slot]) -> tuple[list[Slot], bool]
         own = slot.name.rpartition(" ")[2] if not STEP_NAME.search(words(slot.name)) else ""
         own = own if " " in words(own) else ""
         # After a training loss, an evaluation ends with its column, or with the number whose name speaks of it.
-        if ("|" in slot.before or is_named_evaluation) and any(names.is_loss(one.name) for one in training):
+        if ("|" in slot.before or is_named_evaluation) and any(names.may_be_loss(one.name) for one in training):
             is_evaluating = False
         before = re.sub(r"(?i)\w+: n/a", "", slot.before)
         for word in words(before.replace(own, " ") if own else before).split():
@@ -101,16 +96,6 @@ def training_slots(shape: str, slots: Sequence[Slot]) -> tuple[list[Slot], bool]
             slots[min(slot.position + 1, len(slots) - 1)].name
         )
     return training, False
-
-
-def sum_of_terms(slots: Sequence[Slot]) -> Field | None:
-    """Return the field for the sum of the losses among `slots`, or None unless each is a different supervised term."""
-    terms = [one for one in slots if not one.unit and (names.is_loss(one.name) or re.fullmatch(TERM, words(one.name)))]
-    labels = [words(term.name) for term in terms]
-    if len(set(labels)) < max(2, len(terms)) or not all("loss" in one and _SUPERVISED.fullmatch(one) for one in labels):
-        return None
-    first, *others = (term.position for term in terms)
-    return Field(LOSS, first, SUM_OF + ", ".join(term.name for term in terms), COMPONENT, other_terms=tuple(others))
 
 
 def has_total(slot: Slot, slots: Sequence[Slot]) -> bool:
@@ -125,7 +110,7 @@ def counters_of(
     shape: str, slots: Sequence[Slot], every: Sequence[Slot]
 ) -> tuple[Slot | None, Slot | None, list[Slot]]:
     """Return the number of the epoch, the number that counts steps best, and all counters among `slots`."""
-    epoch = None
+    epoch = outer = None
     steps: list[Slot] = []
     unnamed: list[Slot] = []
     for slot in slots:
@@ -134,6 +119,8 @@ def counters_of(
             continue
         if re.search(r"\b(?:epoch|ep)(?: train)?$", name):
             epoch = epoch or slot
+        elif re.search(r"\b(?:round|episode)(?: number)?$", name):
+            outer = outer or slot
         elif STEP_NAME.search(name) and not re.search(r"\b(?:time|ms|s|sec)\b", name):
             steps.append(slot)
         elif has_total(slot, every) and (not name or re.search(r"train|progress", name)):
@@ -142,7 +129,7 @@ def counters_of(
     if not steps and not unnamed and (bare := _BARE_COUNTERS.search(shape)):
         end = shape.count("#", 0, bare.end())
         unnamed = list(every[end - (bare[1] or bare[2]).count("#") : end])
-    counters = steps or unnamed
+    counters, epoch = steps or unnamed, epoch or outer
     # After the loss, a "batch 32" or "steps 20" with no total is more likely a size than an earlier counter is.
     loss_at = next((slot.position for slot in every if names.is_loss(slot.name)), len(every))
     sizes = [one for one in counters[1:] if one.position > loss_at and words(one.name) in ("batch", "steps")]

@@ -7,17 +7,19 @@ Up to 8 values decide, and the first of these that fits counts:
 3. A time with another name, such as "model time", is not read, since it may be a part of the step.
 4. It is one step's if a data time or its own running mean stands beside it, or if every step has a line.
 5. It covers the steps between two lines if it is in proportion to them, or if the throughput shows that.
-6. Otherwise its size decides, and the label says "taken as".
+6. It is one step's if the time left agrees with that.
+7. Otherwise its size decides, and the label says "taken as".
 
 Where the training line counts only epochs, an epoch stands for a step.
 """
 
+import re
 from enum import Enum, auto
 from itertools import pairwise
 from statistics import median_low
 
 from seatrial.timing.logs.choices import Reading
-from seatrial.timing.logs.names import ELAPSED_TIME, EPOCH_TIME, OTHER_TIME, VAGUE_TIME
+from seatrial.timing.logs.names import ELAPSED_TIME, EPOCH_TIME, MEAN, OTHER_TIME, VAGUE_TIME
 
 # So many times of single steps rise in a row by chance once in 40,320 logs.
 _ENOUGH = 8
@@ -25,6 +27,8 @@ _ENOUGH_IF_NAMED = 3
 _SHORT_SECONDS, _LONG_SECONDS = 1.5, 10
 # Trainers hardly ever print their lines so many seconds apart.
 _MOST_BETWEEN_LINES = 300
+# Lines that are fewer steps apart may be those of slow steps.
+_FEWEST_SUMMED = 10
 # A time stamp may be cut to whole seconds, so a shorter stretch of the clock confirms nothing.
 _LEAST_CLOCK_SECONDS = 3
 _TOO_LONG = "is too long for one step, by the lines' clock and step counter"
@@ -95,6 +99,7 @@ class TimeCheck:
         """Accept or refuse the field by its values so far, and return those that were held back if it is accepted."""
         if not self._held:
             return []
+        self._is_of_epoch |= self._held[-1].counts_epochs and self._field.rank >= VAGUE_TIME
         try:
             self._check_total()
             self.span, remark = self._span()
@@ -120,7 +125,9 @@ class TimeCheck:
             raise _DoubtError("is the time of an epoch")
         if self._is_apart and (len(held) < 3 or held[-1].lines - held[1].lines != len(held) - 2):
             raise _DoubtError("does not come once with each training line")
-        if not (self._field.scale or has_clock) and all(reading.value[1] >= 1 for reading in held):
+        is_whole = all(reading.value[1] >= 1 for reading in held)
+        is_total = held[-1].value > held[0].value and self._is_running_total()
+        if is_whole and not (self._field.scale or has_clock or self._is_of_epoch or is_total):
             raise _DoubtError("has no unit")
 
     def _span(self) -> tuple[Span, str]:
@@ -140,7 +147,8 @@ class TimeCheck:
             if _fits(seconds, clock, least) and abs(seconds - clock) <= abs(if_of_lines / divisor - clock):
                 self.divisor = divisor
                 return Span.STEP, f", one step's{unit} by the lines' clock"
-        if field.rank == OTHER_TIME:
+        # A mean that includes the warm-up is longer than the clock allows, which no part of a step would be.
+        if field.rank == OTHER_TIME and not (self._layout.has_meter and 0 < clock < if_of_steps and field.scale):
             raise _DoubtError("may be the time of a part of the step")
         if is_too_long and not self._layout.has_meter:
             if field.rank >= VAGUE_TIME and _fits(if_of_lines, clock):
@@ -153,30 +161,42 @@ class TimeCheck:
         """Return what the values most likely cover where no clock tells, and words for that assumption."""
         field, first, gap = self._field, self._held[0], self._gap()
         value, resolution = min(reading.value for reading in self._held[1:] or self._held)
+        is_fine = (field.scale == "ms" and field.rank != ELAPSED_TIME) or bool(re.search(MEAN, field.label.lower()))
         is_one = field.rank < VAGUE_TIME or field.rank == EPOCH_TIME or self._layout.has_meter
         if not is_one and gap and gap > 1:
             if field.scale and (evidence := self._why_of_a_line()):
                 return Span.LINE, f", the time between two lines by {evidence}, divided by the steps"
+            if self._fits_time_left():
+                return Span.STEP, f"{'' if field.scale else ', taken as seconds'}, taken as one step's by the ETA"
             # A first line that comes after one step is slow to warm up, and yet has a far shorter time.
             has_short_start = first.steps == 1 and first.value[0] < value / 3
-            if has_short_start or (gap >= 20 and value >= 3 and value * gap >= _MOST_BETWEEN_LINES):
+            # Where a step takes seconds, trainers print every step, or name its time, or give it in milliseconds.
+            least = _SHORT_SECONDS if resolution >= 0.01 or (field.scale and gap >= 50) else 2 * _SHORT_SECONDS
+            is_long = gap >= _FEWEST_SUMMED and value >= least
+            if has_short_start or (is_long and not (is_fine and value * gap < _MOST_BETWEEN_LINES)):
                 return self._divided(Span.LINE, "taken as the time between two lines", _MAY_BE_MANY)
         limit = 1000 if self._is_of_epoch else 100 if self._layout.has_meter else _LONG_SECONDS
         # A plain "t", or a "dt" that never changes, is more likely a simulation's.
         is_setting = not is_one and (field.label == "t" or len({reading.value for reading in self._held}) == 1)
-        if not field.scale and (is_setting or value >= limit or resolution >= (0.02 if value >= 1 else 1)):
+        is_coarse = resolution >= (0.02 if value >= 1 else 1) and not self._is_of_epoch
+        if not field.scale and (is_setting or value >= limit or is_coarse):
             raise _DoubtError("has no unit")
         unit = "" if field.scale else ", taken as seconds"
         if is_one:
             return Span.STEP, unit
         if self._is_of_epoch and gap is None and value >= 1 and not self._is_apart:
             raise _DoubtError("may be the time of an epoch")
-        # Trainers print the time of one step to the millisecond. Lines that are far apart more often sum their steps.
-        is_short = value < (_LONG_SECONDS if field.scale == "ms" else _SHORT_SECONDS) and resolution < 0.01
-        is_short &= (gap or 1) < 50 or value < 0.4
+        # Trainers print the time of one step with several digits. Lines that are far apart more often sum their steps.
+        is_short = value < (_LONG_SECONDS if is_fine else _SHORT_SECONDS) and resolution < 0.02
+        is_short &= (gap or 1) < 50 or value < 0.4 or not field.scale
         if len(self._held) < 2 or not (gap in (None, 1) or (is_short and field.rank != ELAPSED_TIME)):
             raise _DoubtError(_MAY_BE_MANY)
         return Span.STEP, unit + ("" if gap == 1 and not self._is_of_epoch else ", taken as one step's")
+
+    def _fits_time_left(self) -> bool:
+        """Return whether the steps that remain, at these times, would take about as long as the lines say."""
+        shares = [one.value[0] / one.left_per_step for one in self._held[1:] if one.left_per_step]
+        return len(shares) > 1 and 0.7 < median_low(shares) < 1.3
 
     def _why_of_a_line(self) -> str | None:
         """Return what shows, without a clock, that each value covers the steps since the last line, or None."""
@@ -195,11 +215,11 @@ class TimeCheck:
         if len(values) < 3 or last.steps is None or last.rate is not None or self._may_count_samples():
             raise _DoubtError(doubt)
         times = [b - a for a, b in pairwise(values) if b >= a] if span is Span.RUN else values[1:]
-        usual = median_low(times or [0])
-        is_steady = sum(usual / 1.3 <= time <= 1.3 * usual for time in times) >= 0.7 * len(times)
+        usual, digit = median_low(times or [0]), last.value[1]
+        is_steady = sum(usual / 1.3 - digit <= time <= 1.3 * usual + digit for time in times) >= 0.7 * len(times)
         # A running mean can rise for a while too, but by little.
         is_mean = span is Span.RUN and self._field.rank < ELAPSED_TIME and max(values) < min(1.5 * values[0], 1000)
-        is_coarse = usual < 10 * last.value[1] or (not self._field.scale and last.value[1] >= 1)
+        is_coarse = usual < 3 * digit or (not self._field.scale and digit >= 1 and usual >= _MOST_BETWEEN_LINES)
         if not is_steady or is_mean or is_coarse or self._field.rank == OTHER_TIME:
             raise _DoubtError(doubt)
         return span, f"{'' if self._field.scale else ', taken as seconds'}, {remark}, divided by the steps"
@@ -210,8 +230,8 @@ class TimeCheck:
         return median_low([b - a for a, b in pairwise(done)]) if len(done) > 1 else None
 
     def _may_count_samples(self) -> bool:
-        """Return whether the step counter rises by a multiple of a usual batch size."""
-        return (self._gap() or 1) % 32 == 0
+        """Return whether a counter with no name rises by a multiple of a usual batch size."""
+        return not self._layout.names_step and (self._gap() or 1) % 32 == 0
 
     def _sums(self) -> tuple[float, float, float]:
         """Return the seconds that passed by the clock, and those if each value is one step's, and if it is a line's.

@@ -1,0 +1,66 @@
+"""Makes one loss of a line that prints several and no total: the generator's in a GAN, and otherwise their sum."""
+
+import re
+from collections.abc import Sequence
+
+from seatrial.timing.logs.fields import LOSS
+from seatrial.timing.logs.names import COMPONENT, MEAN, TERM, is_loss, words
+from seatrial.timing.logs.numbers import Field
+from seatrial.timing.logs.slots import Slot
+
+SUM_OF = "the sum of "
+# These patterns match names as `words` writes them.
+_GENERATOR = re.compile(r"\b(?:loss)?(?:g|gen|generator)(?:loss)?\b")
+_DISCRIMINATOR = re.compile(r"\b(?:loss)?(?:d|dis|disc|discr|discrim\w+)(?:loss)?\d?\b")
+# The sum of these supervised terms needs no remark.
+_SUPERVISED = re.compile(
+    r"(?:(?:loss|train|b?box|cls|class(?:ifier|ification)?|k?obj(?:ectness)?|dfl|[cdg]?iou|loc(?:alization)?|conf|rpn"
+    r"|reg|mask|seg|pose|dice|focal|b?ce|ctc|l1|mse)(?: |$))+"
+)
+_TERM_OR_SCORE = r"rec|conf|[cdg]iou"
+# An agent's losses do not fall as it learns. The other words mark two values of one loss, or scores of one error.
+_NO_TERM = re.compile(r"\b(?:policy|pg|pi|actor|action|critic|value|vf|qf?\d?|old|new|first|second)\b|^(?:mae|rmse)$")
+
+
+def loss_of_terms(slots: Sequence[Slot]) -> Field | None:
+    """Return the field that stands for the several losses among `slots`, or None if no convention gives one."""
+    terms = [one for one in slots if not one.unit and (is_loss(one.name) or re.fullmatch(TERM, words(one.name)))]
+    # These are scores beside a name that says "loss", and terms beside other terms that do not.
+    if terms and not any("loss" in one.name.lower() for one in terms):
+        terms = [one for one in slots if one in terms or re.fullmatch(_TERM_OR_SCORE, words(one.name))]
+    if len(terms) < 2:
+        return None
+    if total := next((one for one in slots if one.position == terms[-1].position + 1 and _is_total(one)), None):
+        return Field(LOSS, total.position, f"{total.name}, taken as the loss", COMPONENT)
+    terms = [one for one in terms if not re.search(rf"\b(?:{MEAN})\b", words(one.name))] or terms
+    if any(_GENERATOR.search(words(one.name)) for one in terms):
+        terms = [one for one in terms if not is_adversary(one.name)]
+        # Beside terms that carry its name, the generator's plain loss is their total.
+        whole = [one for one in terms if _is_generators_whole(one.name)]
+        totals = [one for one in whole if "tot" in one.name.lower()]
+        if totals or (whole and all(_GENERATOR.search(words(one.name)) for one in terms)):
+            terms = (totals or whole)[:1]
+    labels = [words(term.name) for term in terms]
+    if not terms or len(set(labels)) < len(terms) or any(map(_NO_TERM.search, labels)):
+        return None
+    first, *others = (term.position for term in terms)
+    label = (SUM_OF if others else "") + ", ".join(term.name for term in terms)
+    remark = "" if all("loss" in one and _SUPERVISED.fullmatch(one) for one in labels) else ", taken as the loss"
+    return Field(LOSS, first, label + remark, COMPONENT, other_terms=tuple(others))
+
+
+def is_adversary(name: str) -> bool:
+    """Return whether a loss is that of a GAN's discriminator or critic."""
+    text = words(name)
+    return bool(_DISCRIMINATOR.search(text) or "critic" in text) and not _GENERATOR.search(text)
+
+
+def _is_total(slot: Slot) -> bool:
+    """Return whether a number is called a total and nothing else."""
+    return not slot.unit and not slot.is_part_of_clock and words(slot.name) in ("total", "tot", "sum")
+
+
+def _is_generators_whole(name: str) -> bool:
+    """Return whether a name says no more than that it is the generator's loss."""
+    rest, found = _GENERATOR.subn("", words(name))
+    return bool(found) and set(rest.split()) <= {"loss", "train", "total", "tot"}
