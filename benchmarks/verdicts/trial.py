@@ -21,6 +21,8 @@ def live(base: str, head: str, recording: Path | None = None) -> Result:
         env = os.environ | {"SEATRIAL_CACHE": f"{scratch}/cache", "HF_HUB_DISABLE_TELEMETRY": "1"}
         done = subprocess.run(argv, cwd=scratch, env=env, capture_output=True, check=False)
         report = json.loads(done.stdout)
+        # An interrupted trial has no findings, and must not count as a pass.
+        assert report["findings"] or done.returncode == 0, done.stderr
         runs = len(list(Path(report["directory"]).glob("*/pair-*")))
     found = [(finding["code"], finding["subject"]) for finding in report["findings"]]
     return {"found": found, "runs": runs, "how": [report["steps"][0]["why"]], "seconds": report["seconds"]}
