@@ -1,9 +1,12 @@
 """When lines arrived, from the supervisor's records to the time of each step."""
 
 import math
+import random
+from itertools import accumulate
 
 import pytest
 
+from seatrial.config.settings import Metric
 from seatrial.host.stamped_log import StampedOutput
 from seatrial.host.supervisor.masking import Masker
 from seatrial.host.supervisor.stamps import Stamps
@@ -46,6 +49,31 @@ def test_steps_that_no_line_shows_share_their_time_and_their_pause():
     timed = arrivals.timed(run([1, 2, 4, 5], [1.0, 2.0, 8.0, 9.0], [0, 0, 1, 1]), Grid("step-time", 1, 1))
     series = timed.series["step-time"][OUTPUT]
     assert (list(series.steps), series.values, series.paused) == ([2, 3, 4, 5], [1, 3, 3, 1], {1, 2})
+
+
+@pytest.mark.parametrize(
+    ("seconds", "own", "expected"),
+    [
+        ([1, 2.5, 3, 4, 5, 6], 1.0, [1, 1, 1, 1, 1]),
+        ([1, 2.5, 3.5, 4.5, 5.5, 6.5], 1.0, [1.5, 1, 1, 1, 1]),
+        ([1, 2.5, 3, 4, 5, 6], 9.0, [1.5, 0.5, 1, 1, 1]),
+    ],
+    ids=["read late", "a cost outside the timer", "a time that cannot be a step's"],
+)
+def test_the_logs_own_times_show_a_line_that_was_read_late(seconds, own, expected):
+    logged = run(range(1, 7), seconds)
+    logged.series["step-time"] = {OUTPUT: Series(values=[own] * 6, steps=range(1, 7))}
+    assert arrivals.timed(logged, Grid("step-interval", 1, 1)).series["step-interval"][OUTPUT].values == expected
+
+
+def test_the_typical_step_is_one_that_the_machine_left_alone():
+    def timed(times):
+        return arrivals.timed(run(range(61), list(accumulate(times, initial=0))), Grid("step-time", 0, 1))
+
+    rng, step = random.Random(0), KIND.settings("train", run="x", metric={"step-time": Metric("step-time", warmup=0)})
+    base, head = timed([1.0] * 60), timed([1.05 * (rng.uniform(1.2, 3) if at % 20 > 7 else 1) for at in range(60)])
+    ratios = (pairs.pair(step, "base", *sides, PLAIN).ratios["step-time"] for sides in ((base, head), (head, base)))
+    assert [ratio.typical for ratio in ratios] == pytest.approx([math.log(1.05), -math.log(1.05)])
 
 
 def test_quick_steps_are_timed_several_at_once():

@@ -10,8 +10,8 @@ import pytest
 from seatrial.config.settings import Metric
 from seatrial.kinds.bench.settings import KIND
 from seatrial.model.observation import Failure
-from seatrial.timing import decision, trials
-from seatrial.timing.model import OUTPUT, PLAIN, Marker, Marks, Run, Series, Trial
+from seatrial.timing import decision, method, trials
+from seatrial.timing.model import OUTPUT, PLAIN, Marker, Marks, Run, Series, Trial, Waits
 from seatrial.timing.pair_runner import PairRunner
 
 
@@ -22,6 +22,11 @@ class Script:
     # Both are seconds by step number. A pause hides the waiting, as it hides a prefetching reader's.
     working: object = lambda step: 0.02
     waiting: object = lambda step: 0.0
+    # On a busy machine, an unpaused run queues for a CPU for this share of its work. None means that nothing is known.
+    queueing: float | None = None
+    spins: bool = False
+    # Pauses make the work take this many times as long.
+    pause_cost: float = 1.0
     ending: float = 0.0
     memory: float = 300e6
     # The log's own time for a step is one of None, "step", "running mean" and a number.
@@ -49,6 +54,7 @@ def simulate(script, cut, is_paused, noise, rng):
     script = replace(script, steps=rng.choice(script.stops)) if script.stops else script
     steps, luck = range(1, min(script.steps, cut or math.inf) + 1), math.exp(rng.gauss(0, noise))
     waits = [0 if is_paused else script.waiting(step) for step in steps]
+    luck *= script.pause_cost if is_paused else 1 + (script.queueing or 0)
     times = [script.working(step) * luck * rng.uniform(0.99, 1.01) + waits[step - 1] for step in steps]
     seconds = list(itertools.accumulate(times, initial=script.start_up))[1:]
     pauses = [step // 5 * is_paused for step in steps]
@@ -69,6 +75,9 @@ def simulate(script, cut, is_paused, noise, rng):
     if script.loss and not (is_paused and script.loss_file):
         series["loss"] = {OUTPUT: Series(values=list(map(script.loss, steps[shown])), **counted)}
     ending = {"is_whole": is_whole, "says_stopped_early": script.says_stopped_early, "loss_file": script.loss_file}
+    if script.queueing is not None and is_whole and not is_paused:
+        queued = script.queueing * sum(map(script.working, steps)) / sum(times)
+        ending["waits"] = Waits(asleep=0 if script.spins else sum(waits) / sum(times), queued=queued)
     return Run(series=series, logs={OUTPUT: "log"}, marks=marks if script.prints else None, **ending)
 
 
@@ -76,7 +85,7 @@ class Outcome:
     def __init__(self, base, head, seed=0, noise=(0.003, 0.003), **settings):
         """`noise` is the standard deviation of a run's speed, without and with lockstep."""
         step, trial, rng = KIND.settings("train", run="", **settings), Trial(case="train"), random.Random(seed)
-        self.steps_run = 0
+        self.steps_run, self.step, self.trial = 0, step, trial
         # The runner draws the order of the sides from the global generator.
         random.seed(seed)
 
@@ -131,6 +140,41 @@ def test_a_slowdown_that_pauses_hide_is_found_without_them(base, seed):
     assert (result.found, result.metrics["step-time"].lockstep) == (WORSE, False)
     assert result.metrics["step-time"].change == pytest.approx(0.1, abs=0.02)
     assert "quicker with pauses" in result.notices
+
+
+@pytest.mark.parametrize("waiting", [0, 0.004], ids=["one process", "ranks that wait for each other"])
+def test_a_busy_machine_that_favours_a_woken_process_does_not_end_lockstep(waiting):
+    busy = replace(SHORT, queueing=0.6, waiting=lambda step: waiting, pause_cost=1 + waiting / 0.02)
+    result = Outcome(busy, busy)
+    assert (result.found, result.metrics["step-time"].lockstep, result.runs) == ([], True, 12)
+
+
+@pytest.mark.parametrize(
+    ("machine", "spins"),
+    [({"queueing": 0.3}, False), ({"queueing": 0.0}, True), ({"queueing": 0.0, "pause_cost": 1.1}, False)],
+    ids=["beside queueing", "by spinning", "cancelled by the cost of short turns"],
+)
+def test_waiting_that_pauses_hide_is_not_taken_for_queueing(machine, spins):
+    base = replace(SHORT, **machine)
+    assert Outcome(base, replace(base, waiting=lambda step: 0.002, spins=spins)).found == WORSE
+
+
+@pytest.mark.parametrize(
+    ("change", "expected"),
+    [
+        ({}, True),
+        ({"logs": "running mean"}, True),
+        ({"logs": "step"}, False),
+        ({"queueing": None}, False),
+        ({"waiting": lambda step: 0.005}, False),
+        ({"working": lambda step: 0.005}, False),
+    ],
+    ids=["computes", "a replaced time", "its own times", "a device", "waits", "quick steps"],
+)
+def test_turns_are_single_steps_only_where_a_pause_spoils_nothing(change, expected):
+    script = replace(SHORT, **{"queueing": 0.0} | change)
+    result = Outcome(script, script)
+    assert method.takes_single_steps(result.step, result.trial) == expected
 
 
 def test_a_slowdown_that_pauses_shrink_is_reported_at_its_full_size():

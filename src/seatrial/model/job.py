@@ -48,6 +48,11 @@ class Job(Struct, frozen=True, kw_only=True):
     secrets: dict[bytes, bytes] = {}
 
 
+# This holds a job's seconds, the pid of one of its processes, and two running totals of that process: the seconds for
+# which its first thread was awake, and the seconds for which its threads were ready but had to queue for a CPU.
+CpuReading: TypeAlias = tuple[float, int, float, float]
+
+
 class Exit(Struct, frozen=True, kw_only=True):
     """The result of a job: how it ended, what it used and what it left running."""
 
@@ -58,6 +63,8 @@ class Exit(Struct, frozen=True, kw_only=True):
     code: int | None = None
     # The peak of resident bytes.
     memory: int = 0
+    # Only a training run on Linux has these, and only until it is first paused.
+    cpu_readings: Sequence[CpuReading] = ()
     # These of the job's patterns were found in its output.
     matched: Sequence[bytes] = ()
     # What a captured job printed.

@@ -74,11 +74,32 @@ def timed(run: Run, grid: Grid | None) -> Run:
     marks = run.marks
     if not (grid and marks and len(marks.steps) > 1):
         return run
+    if own := run.series.get("step-time", {}).get(OUTPUT):
+        marks = _without_delays(marks, own)
     points = range(grid.first, max(marks.steps[-1], grid.first + grid.stride) + 1, grid.stride)
     values = [(later - earlier) / grid.stride for earlier, later in pairwise(seconds_at(marks, at) for at in points)]
     paused = frozenset(index for index, ends in enumerate(pairwise(points)) if _has_pause(marks, *ends))
     series = Series(values=values, steps=points[1:], paused=paused, counter=marks.counter)
     return structs.replace(run, series=run.series | {grid.metric: {OUTPUT: series}})
+
+
+def _without_delays(marks: Marks, own: Series) -> Marks:
+    """Return the marks with each late line moved back, if the log has a time of its own for every step.
+
+    On a busy machine a line may be read late. The next one then seems to follow sooner than its step's own time allows.
+    A real cost outside the log's timer delays all later lines too, and so is kept.
+    """
+    own_times, steps = dict(zip(own.steps, own.values, strict=True)), marks.steps
+    unpaused = [at for at in range(1, len(steps)) if marks.pauses[at] == marks.pauses[at - 1]]
+    if not unpaused or any(steps[at] != steps[at - 1] + 1 or steps[at] not in own_times for at in unpaused):
+        return marks
+    seconds = list(marks.seconds)
+    # Times that usually exceed the gap between their lines are not those of single steps.
+    if median_low(seconds[at] - seconds[at - 1] - own_times[steps[at]] for at in unpaused) < 0:
+        return marks
+    for at in reversed(unpaused):
+        seconds[at - 1] = min(seconds[at - 1], seconds[at] - own_times[steps[at]])
+    return structs.replace(marks, seconds=seconds) if all(a < b for a, b in pairwise(seconds)) else marks
 
 
 def seconds_at(marks: Marks, step: int) -> float:

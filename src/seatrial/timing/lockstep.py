@@ -54,12 +54,15 @@ def run_unpaused(training: TrainingRun, cut: int | None = None) -> None:
             training.cut_short()
 
 
-def take_turns(first: TrainingRun, second: TrainingRun, plan: Plan, cut: int | None, *, insist: bool) -> None:
+def take_turns(
+    first: TrainingRun, second: TrainingRun, plan: Plan, cut: int | None, *, singly: bool, insist: bool
+) -> None:
     """Run two trainings in turns, one paused while the other runs, until both are over or have done `cut` steps.
 
-    It stops if one fails. Raise Stalled if a side logs nothing for too long, unless `insist` is set.
+    `singly` makes a turn of steps one stride long. It stops if one fails. Raise Stalled if a side logs nothing for too
+    long, unless `insist` is set.
     """
-    one, other = _TurnTaker(first), _TurnTaker(second)
+    one, other = leader, follower = _TurnTaker(first), _TurnTaker(second)
 
     def patience() -> float:
         """Return how many seconds a side may log nothing before it counts as stalled."""
@@ -68,12 +71,15 @@ def take_turns(first: TrainingRun, second: TrainingRun, plan: Plan, cut: int | N
 
     # Where steps are marked, each side starts up without a pause, so that its start-up is timed as it really is.
     while plan.grid and not (first.is_over or second.is_over) and min(one.steps, other.steps) < (cut or math.inf):
-        strides = random.randint(*_TURN_STRIDES) if plan.turns_by_steps else 0
-        _run_turn(one, max(one.steps, other.steps) + strides * plan.grid.stride, patience())
-        if not first.is_over:
-            _run_turn(other, one.steps if strides else 0, patience())
+        strides = (1 if singly else random.randint(*_TURN_STRIDES)) if plan.turns_by_steps else 0
+        _run_turn(leader, max(one.steps, other.steps) + strides * plan.grid.stride, patience())
+        if not leader.training.is_over:
+            _run_turn(follower, leader.steps if strides else 0, patience())
         if not plan.turns_by_steps:
             break
+        # The follower may overshoot, so the steps that are dropped for a pause favour one of the two roles.
+        if not singly:
+            leader, follower = random.sample([one, other], 2)
     if not plan.turns_by_steps:
         _take_turns_by_clock(first, second, cut, math.inf if insist else PATIENCE)
     for training, taker in ((first, one), (second, other)):

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 
 from seatrial.config.limits import is_timed, may_be_timed
 from seatrial.config.settings import Metric
-from seatrial.timing import arrivals, gates, series
+from seatrial.timing import arrivals, gates, series, waits
 from seatrial.timing.model import OUTPUT, Grid, Plan, Run, Series, Trial
 from seatrial.timing.pairs import sign_of
 from seatrial.timing.settings import Bench
@@ -19,6 +19,8 @@ _USUAL_STRIDES, _SHORTEST_SECONDS, _FEWEST_STRIDES, _LONG_SECONDS = 60, 0.3, 30,
 PAIRS_BEFORE_LATER_CUT, _START_UPS_LATER = 6, 3
 # Runs are cut short only if that leaves at most this share of their time, and this many values of each gated time.
 _LARGEST_CUT_SHARE, _FEWEST_VALUES = 0.5, 20
+# A turn of one stride has to take so many seconds, beside which a switch costs little.
+_SHORTEST_SINGLE_SECONDS = 0.012
 
 
 def plan(step: Bench, grid: Grid | None, base: Run, head: Run) -> Plan:
@@ -57,6 +59,18 @@ def plan(step: Bench, grid: Grid | None, base: Run, head: Run) -> Plan:
         later_cut=later_cut,
         loss_file=loss_file,
     )
+
+
+def takes_single_steps(step: Bench, trial: Trial) -> bool:
+    """Return whether the turns of the next pair are one stride long, which cancels far more of a busy machine's noise.
+
+    Every step then spans a pause. That spoils the log's own times, and gives a run that waits its waiting for free.
+    """
+    first, grid = trial.pairs[0], trial.plan.grid
+    if not grid or any(metric.name not in trial.replaced for metric in _logged_times(step, grid, first.ratios)):
+        return False
+    computes = bool(first.waits) and all(map(waits.mostly_computes, first.waits.values()))
+    return computes and grid.stride * first.base[grid.metric].value >= _SHORTEST_SINGLE_SECONDS
 
 
 def _has_enough_values(metric: Metric, run: Run, share: float) -> bool:

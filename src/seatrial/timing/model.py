@@ -94,6 +94,14 @@ class Plan(Struct, frozen=True, kw_only=True):
     loss_file: str | None = None
 
 
+class Waits(Struct, frozen=True, kw_only=True):
+    """The shares of an unpaused run's time for which its main thread slept, and its threads queued for a CPU."""
+
+    asleep: float
+    # This is summed over the threads, so it can exceed 1.
+    queued: float
+
+
 class Run(Struct, frozen=True, kw_only=True):
     """The result of one run of a benchmark on one side: its series, its logs and any failure."""
 
@@ -103,6 +111,7 @@ class Run(Struct, frozen=True, kw_only=True):
     logs: dict[str, str] = {}
     failure: Failure | None = None
     marks: Marks | None = None
+    waits: Waits | None = None
     # This is False for a run that was stopped once enough steps were in.
     is_whole: bool = True
     # A line after the last step spoke of early stopping.
@@ -126,7 +135,7 @@ class Reading(Struct, frozen=True, kw_only=True):
 class Ratio(Struct, frozen=True):
     """How one metric changed in one pair, as ln(head / base), signed so that positive is worse.
 
-    `typical` is the median over the steps, and `total` compares the total time of all steps.
+    `typical` is the median over the steadier steps, and `total` compares the total time of all steps.
     """
 
     typical: float
@@ -153,6 +162,8 @@ class Pair(Struct, frozen=True, kw_only=True):
     loss_counter: str | None = None
     # These are the seconds that each side took to its first step.
     start_ups: dict[Side, float] = {}
+    # This has both sides or neither.
+    waits: dict[Side, Waits] = {}
     # The curves are keyed by metric, and are used only for drawing.
     curves: dict[str, tuple[CurveReport, ...]] = {}
 

@@ -125,7 +125,8 @@ class PairRunner:
             return {side: run_alone(prepare(side), cut, watch_tables=watch_tables) for side in order}
         with ExitStack() as stack:
             first, second = (stack.enter_context(closing(prepare(side))) for side in order)
-            lockstep.take_turns(first, second, plan, cut, insist=bool(self._step.lockstep))
+            singly = method.takes_single_steps(self._step, self.trial)
+            lockstep.take_turns(first, second, plan, cut, singly=singly, insist=bool(self._step.lockstep))
             return {side: one.result() for side, one in zip(order, (first, second), strict=True) if one.is_over}
 
     def _failures(self, untimed: Runs, runs: Runs, mode: Mode, *, is_first: bool) -> dict[Side, Failure]:

@@ -4,7 +4,7 @@ Each pair has new processes, since the steps of one process share its luck with 
 """
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 from itertools import pairwise
 from statistics import fmean, median
@@ -25,6 +25,7 @@ Ranks = Mapping[str, Series]
 _MOST_STEPS_KEPT = 5000
 # A quartile of fewer steps says nothing, and a block of this many is about as long as a run that is cut short.
 _FEWEST_FOR_QUARTILE, _BLOCK = 12, 50
+_FEWEST_TO_CHOOSE_FROM = 24
 # This turns the median difference between neighbours into the standard deviation of normal noise.
 _DEVIATIONS_PER_DIFFERENCE = 1.05
 # Trainers and progress bars have several words for these rates.
@@ -59,6 +60,7 @@ def pair(step: Bench, first: Side, base: Run, head: Run, mode: Mode) -> Pair:
         losses=losses,
         loss_counter=_loss_counter(base, head) if losses else None,
         start_ups={side: run.marks.seconds[0] for side, run in sides.items() if run.marks},
+        waits={"base": base.waits, "head": head.waits} if base.waits and head.waits else {},
         curves=curves.of_pair(present(step, ratios), base, head, partial(_kept_values, step)),
     )
 
@@ -169,7 +171,27 @@ def _ratio(step: Bench, metric: Metric, base: Ranks, head: Ranks) -> Ratio:
     blocks = [_total(sign, steps[at : at + _BLOCK]) for at in range(0, len(steps), _BLOCK)]
     differences = [abs(one - other) for one, other in pairwise(blocks)]
     noise = _DEVIATIONS_PER_DIFFERENCE * median(differences) if len(differences) > 2 else math.inf
-    return Ratio(median(changes), total, kept, _lower_quartiles(changes), total - blocks[0], noise)
+    return Ratio(_typical(steps, changes), total, kept, _lower_quartiles(changes), total - blocks[0], noise)
+
+
+def _typical(steps: list[tuple[float, float]], changes: list[float]) -> float:
+    """Return the median change among the steadier half of the steps, or among all if they are few.
+
+    A step that the machine has disturbed on either side is unlike its neighbours there. The choice treats both sides
+    alike and ignores their level, so the sequential rule's bounds hold.
+    """
+    if len(steps) < _FEWEST_TO_CHOOSE_FROM:
+        return median(changes)
+    head, base = (_jumps(side) for side in zip(*steps, strict=True))
+    jumps = list(map(max, head, base))
+    usual = median(jumps)
+    return median(change for change, jump in zip(changes, jumps, strict=True) if jump <= usual)
+
+
+def _jumps(values: Sequence[float]) -> list[float]:
+    """Return by how much each value differs from the more similar of its two neighbours, as a logarithm."""
+    gaps = [math.inf, *(abs(_log_ratio(later, earlier)) for earlier, later in pairwise(values)), math.inf]
+    return [min(before, after) for before, after in pairwise(gaps)]
 
 
 def _step(sign: int, head: float, base: float) -> tuple[float, float]:

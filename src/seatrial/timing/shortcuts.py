@@ -5,7 +5,8 @@ run need not stand for the rest.
 
 A pass in lockstep counts once head has kept its pace in an unpaused run, to within the midpoint of the two limits. A
 `worse` counts once an unpaused pair shows it or the base has kept its pace, and neither side gains over 25% from
-pauses. Until then unpaused pairs are added, and if those decide first, theirs is the verdict.
+pauses. Until then unpaused pairs are added, and if those decide first, theirs is the verdict. A gain that only comes
+from less queueing for a CPU does not count.
 
 A pass in short runs counts if the plain pair is even: its total exceeds that of its first 50 steps by less than the gap
 between the limits, with two standard deviations to spare. If noise hides that, a whole pair in lockstep has to agree. A
@@ -17,7 +18,8 @@ from itertools import accumulate
 from statistics import fmean, median
 
 from seatrial.model.change import Side
-from seatrial.timing.model import PLAIN, Mode, Ratio, Trial
+from seatrial.timing import waits
+from seatrial.timing.model import PLAIN, Mode, Pair, Ratio, Trial
 from seatrial.timing.sequential import Decision, Rule
 
 # Lockstep that has not decided after this many pairs is checked, too.
@@ -37,25 +39,43 @@ def stricter_mode(trial: Trial, metric: str, mode: Mode, rule: Rule, decision: D
         return stricter
     if not mode.lockstep or (is_open and decision.pairs < _PATIENT_PAIRS):
         return None
-    paused = _ratios(trial, mode, metric)
-    unpaused = _ratios(trial, Mode(lockstep=False, whole=mode.whole), metric)
     # Sides that spin while they wait for each other, as for a lock, differ widely in either direction.
     is_erratic = is_open and median(map(abs, values)) > _GROSS
-    if is_erratic or not _pauses_are_harmless(paused, unpaused, rule, leans_worse=leans_worse):
+    if is_erratic or not _pauses_are_harmless(trial, metric, mode, rule, leans_worse=leans_worse):
         return Mode(lockstep=False, whole=mode.whole)
     return None
 
 
-def _pauses_are_harmless(paused: list[Ratio], unpaused: list[Ratio], rule: Rule, *, leans_worse: bool) -> bool:
+def _pauses_are_harmless(trial: Trial, metric: str, mode: Mode, rule: Rule, *, leans_worse: bool) -> bool:
     """Return whether the side that looks no slower has, without pauses, once kept the pace that it has in lockstep.
 
     Once is enough. Noise can slow an unpaused run, but cannot take it past the input pipeline or device it waits for.
     """
-    base, head = (min(_gain(side, one, paused) for one in unpaused) for side in ("base", "head"))
+    paused, pairs = _ratios(trial, mode, metric), trial.pairs_in(Mode(lockstep=False, whole=mode.whole), metric)
+    unpaused = [pair.ratios[metric] for pair in pairs]
+    base, head = (_free_work(side, metric, pairs, paused, rule) for side in ("base", "head"))
     if not leans_worse:
         return head <= rule.midpoint
     is_seen_unpaused = any(max(one.typical, one.total) > rule.midpoint for one in unpaused)
     return max(base, head) <= max(_GROSS, rule.midpoint) and (is_seen_unpaused or base <= rule.midpoint)
+
+
+def _free_work(side: Side, metric: str, unpaused: list[Pair], paused: list[Ratio], rule: Rule) -> float:
+    """Return how much pauses may have given one side for free, as a logarithm, by the most favourable unpaused pair.
+
+    Runs that mostly compute may have short turns, whose cost can cancel a gain. So there a longer sleep counts as one.
+    """
+    gains, longer_sleeps = [], []
+    for pair in unpaused:
+        ratio = pair.ratios[metric]
+        gain = _gain(side, ratio, paused)
+        if pair.waits:
+            own, other = pair.waits[side], pair.waits["base" if side == "head" else "head"]
+            is_as_quick = (ratio.total if side == "head" else -ratio.total) <= rule.midpoint
+            gain = waits.free_work(gain, own, other, is_as_quick=is_as_quick)
+            longer_sleeps += [own.asleep - other.asleep] if waits.mostly_computes(other) else []
+        gains.append(gain)
+    return max(min(gains), min(longer_sleeps, default=-math.inf))
 
 
 def _gain(side: Side, unpaused: Ratio, paused: list[Ratio]) -> float:

@@ -11,7 +11,7 @@ from seatrial.host.stamped_log import Stamp
 from seatrial.jobs.pool import RunningJob
 from seatrial.model.job import Exit
 from seatrial.model.observation import Failure
-from seatrial.timing import private_copy, samples
+from seatrial.timing import private_copy, samples, waits
 from seatrial.timing.model import OUTPUT, Marker, Run, Series
 from seatrial.timing.run_logs import RunLogs
 from seatrial.timing.settings import Bench
@@ -121,11 +121,13 @@ class TrainingRun:
         loss_file = None
         if self._written and self._is_whole and "loss" not in series and (found := self._written.loss(self._step)):
             loss_file, series["loss"] = found[0], {OUTPUT: found[1]}
+        marks = self._logs.marks(self.marker)
         return Run(
             series=series,
             logs=kept,
             failure=self.failure,
-            marks=self._logs.marks(self.marker),
+            marks=marks,
+            waits=None if self._pauses else waits.of_run(self._exits, marks),
             is_whole=self._is_whole,
             says_stopped_early=self._logs.says_stopped_early,
             loss_file=loss_file,

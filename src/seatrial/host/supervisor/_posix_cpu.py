@@ -14,8 +14,8 @@ from seatrial.host.supervisor import _posix_table as processes
 
 assert sys.platform != "win32"
 
-# These are places in a row of the process table.
-_USER_TIME, _SYSTEM_TIME, _LAST_CPU = 11, 12, 36
+# This is a place in a row of the process table.
+_LAST_CPU = 36
 
 
 @contextmanager
@@ -26,7 +26,7 @@ def waking_on_first_cpu(rows: processes.Table) -> Iterator[None]:
     """
     with ExitStack() as stack:
         if sys.platform == "linux" and processes.HAS_PROC and rows:
-            pid = max(rows, key=lambda pid: int(rows[pid][_USER_TIME]) + int(rows[pid][_SYSTEM_TIME]))
+            pid = processes.busiest_first(rows, rows)[0]
             with suppress(OSError):
                 allowed, own = os.sched_getaffinity(pid), os.sched_getaffinity(0)
                 first = {min(allowed & _cpus_beside(int(rows[pid][_LAST_CPU])) or allowed)}

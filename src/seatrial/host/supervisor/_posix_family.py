@@ -20,6 +20,8 @@ assert sys.platform != "win32"
 _PR_SET_CHILD_SUBREAPER = 36
 # A pause waits this long for a running process to stop, which one of another user never does.
 _STOP_SECONDS = 1.0
+# The busiest process so far may be a launcher that has done its work, so the CPU use of this many is read.
+_READ_PROCESSES = 3
 # A launcher ends its own helpers with these.
 _DISMISSAL_STATUSES = (-signal.SIGTERM, -signal.SIGINT, -signal.SIGHUP, -signal.SIGPIPE)
 
@@ -119,6 +121,19 @@ class Family:
         """
         if processes.HAS_PROC:
             self.memory = max(self.memory, processes.resident_bytes(self._members(processes.read())))
+
+    def cpu_readings(self) -> list[tuple[float, int, float, float]]:
+        """Return a `model.job.CpuReading` of each of the busiest processes, on Linux.
+
+        There is none if one of them holds a device, since CUDA waits for a GPU by spinning, which looks like work.
+        """
+        if not processes.HAS_PROC:
+            return []
+        table = processes.read()
+        pids = processes.busiest_first(table, self._members(table))[:_READ_PROCESSES]
+        if any(map(processes.holds_a_device, pids)):
+            return []
+        return [(self.seconds, pid, *totals) for pid in pids if (totals := processes.scheduled_seconds(pid))]
 
     def names(self) -> list[tuple[str, str]]:
         """Return for each process the pytest test that started it, or "" if unknown, and its name with its pid."""

@@ -4,6 +4,7 @@ import contextlib
 import os
 import resource
 import sys
+from collections.abc import Iterable
 
 from seatrial.host.supervisor import wire
 
@@ -11,7 +12,9 @@ assert sys.platform != "win32"
 
 # This avoids `sys.platform`, so that mypy checks both ways on either system.
 HAS_PROC = os.uname().sysname == "Linux"
-STATE, PARENT, GROUP = 0, 1, 2
+STATE, PARENT, GROUP, _USER_TIME, _SYSTEM_TIME = 0, 1, 2, 11, 12
+# Every other file below /dev is taken for a device that works by itself, as a GPU does.
+_IDLE_DEVICES = ("/dev/null", "/dev/zero", "/dev/random", "/dev/urandom", "/dev/tty", "/dev/pts/", "/dev/shm/")
 # Linux has not enforced this limit since 2.4.25, and Python has no name for it.
 _RLIMIT_LOCKS = 10
 Table = dict[int, list[bytes]]
@@ -52,6 +55,37 @@ def is_running(table: Table, pid: int) -> bool:
         threads = (_read_proc_file(pid, f"task/{thread}/stat") for thread in os.listdir(f"/proc/{pid}/task"))
         return any(stat.rpartition(b")")[2].startswith(b" R") for stat in threads)
     return False
+
+
+def busiest_first(table: Table, pids: Iterable[int]) -> list[int]:
+    """Return these processes in the order of the CPU time that they have used, on Linux."""
+    return sorted(pids, key=lambda pid: -int(table[pid][_USER_TIME]) - int(table[pid][_SYSTEM_TIME]))
+
+
+def holds_a_device(pid: int) -> bool:
+    """Tell whether a process has a device open that may work by itself, or hides its open files."""
+    try:
+        numbers = os.listdir(f"/proc/{pid}/fd")
+    except OSError:
+        return True
+    for number in numbers:
+        with contextlib.suppress(OSError):
+            path = os.readlink(f"/proc/{pid}/fd/{number}")
+            if path.startswith("/dev/") and not path.startswith(_IDLE_DEVICES):
+                return True
+    return False
+
+
+def scheduled_seconds(pid: int) -> tuple[float, float] | None:
+    """Return how long a process's first thread has been awake, and how long all its threads have queued for a CPU.
+
+    Return None where Linux does not say.
+    """
+    with contextlib.suppress(OSError, ValueError):
+        ran, queued, _ = map(int, _read_proc_file(pid, "schedstat").split())
+        threads = (_read_proc_file(pid, f"task/{one}/schedstat").split() for one in os.listdir(f"/proc/{pid}/task"))
+        return (ran + queued) / 1e9, sum(int(fields[1]) for fields in threads if fields) / 1e9
+    return None
 
 
 def resident_bytes(pids: list[int]) -> int:

@@ -20,6 +20,8 @@ _CHECK_EVERY_SECONDS = 0.1
 _SETTLE_SECONDS = 0.5
 # A training run's memory is sampled this often, or less often if that would take more than this share of the time.
 _MEMORY_EVERY_SECONDS, _MEMORY_TIME_SHARE = 0.25, 0.02
+# An unpaused training run's use of the CPU is read at each check, but not before its age has grown by this factor.
+_CPU_READING_GROWTH = 1.02
 
 
 class LimitExceeded(Exception):
@@ -38,6 +40,8 @@ class JobMonitor:
         self._heartbeat_size = self._searched_bytes = 0
         self._search_at, self._renewed = 0.0, time.monotonic()
         self._sample_memory_at, self._resumed_at, self._pauses = 0.0, 0.0, 0
+        self._cpu_readings: list[tuple[float, int, float, float]] = []
+        self._read_cpu_at = 0.0
 
     def result(self) -> dict[str, Any]:
         """Wait for the job to end, ending it if it exceeds a limit, and return the answer for seatrial."""
@@ -54,6 +58,7 @@ class JobMonitor:
                 result |= self.end_leftovers()
             self._output.flush()
             result |= {"seconds": seconds, "memory": family.memory, "matched": self._search_all()}
+            result["cpu_readings"] = self._cpu_readings
             if job["captured"] and self._output.transcript:
                 result["output"] = self._output.transcript.read()
             return result
@@ -118,6 +123,12 @@ class JobMonitor:
             gap = max(_MEMORY_EVERY_SECONDS, (time.monotonic() - began) / _MEMORY_TIME_SHARE)
             self._sample_memory_at = self.family.seconds + gap
 
+    def _read_cpu(self) -> None:
+        """Add readings of how the training run has been scheduled, if they are due."""
+        if sys.platform != "win32" and self.family.seconds >= self._read_cpu_at:
+            self._cpu_readings += self.family.cpu_readings()
+            self._read_cpu_at = self.family.seconds * _CPU_READING_GROWTH
+
     def _next_order(self, seconds: float | None) -> object:
         """Wait up to `seconds` for an event, log any output, and return seatrial's order, or None.
 
@@ -136,7 +147,7 @@ class JobMonitor:
         return wire.order()
 
     def _check_limits(self) -> None:
-        """Raise LimitExceeded if the job has timed out or printed too much, and sample a training run's memory.
+        """Raise LimitExceeded if the job has timed out or printed too much, and sample a training run's usage.
 
         A heartbeat, or a match of `after_match`, restarts the clock with its own time-out.
         """
@@ -144,6 +155,8 @@ class JobMonitor:
         # In lockstep the samples are taken in the pauses, where they disturb no step.
         if job["measured"] and family.seconds > self._resumed_at + _MEMORY_EVERY_SECONDS:
             self._sample_memory()
+        if job["measured"] and not self._pauses:
+            self._read_cpu()
         if job["heartbeat"] and (size := os.stat(job["heartbeat"][0]).st_size) != self._heartbeat_size:
             self._heartbeat_size, self._timeout_start, self._timeout = size, family.seconds, job["heartbeat"][1]
         if message := self._output.flood_message(family.leader):
