@@ -136,6 +136,16 @@ def test_another_seed_may_leave_a_plateau_later(head, expected):
     assert repeated(base, head) == expected
 
 
+@pytest.mark.parametrize(
+    ("head", "expected"),
+    [(plateau(70, 0.6), "behind"), (plateau(70, 0.6, start=2.3), "worse"), (towards(1.5, 2.4, steps=100), "worse")],
+    ids=["on the base's plateau", "the same seed", "far above that plateau"],
+)
+def test_another_seed_may_stay_on_a_plateau_that_the_base_left(head, expected):
+    base = [2.3, *plateau(60, 0.1)[1:]]
+    assert repeated(base, head) == (expected, 2)
+
+
 def noisy(rng, floor=0.4, steps=100):
     return curve(value * rng.lognormvariate(0, 0.3) for value in towards(floor, steps=steps))
 

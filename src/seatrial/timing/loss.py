@@ -39,8 +39,8 @@ _SLOWEST_SEED = 4
 _LARGEST = 1e150
 _ADVICE = "Look at the curves in the report; if this is meant, approve it or raise `metric.loss.catch`"
 _BEHIND = (
-    "Head starts at another loss and is still learning, so it may only be behind, as another seed can be. "
-    "Train until both sides level off, or raise `metric.loss.catch`"
+    "Head starts at another loss, and is still learning or stalls where the base did, so it may only be behind. "
+    "Another seed can do that: train for longer, or raise `metric.loss.catch`"
 )
 
 
@@ -197,12 +197,20 @@ def _has_same_seed(base: _Shape, head: _Shape) -> bool:
 
 
 def _may_be_behind(base: _Shape, head: _Shape) -> bool:
-    """Return whether head has another seed, still falls, and ends at a loss that the base had not so much earlier."""
+    """Return whether head has another seed, may go on falling, and ends at a loss that the base had not so long ago."""
     if _has_same_seed(base, head) or min(len(base.values), len(head.values)) < _PARTS:
         return False
     # At the pace of its last fifth, head would close the gap within another run's length.
     is_falling = 5 * head.lag > head.end - base.end and head.parts[-1] == min(head.parts)
-    return is_falling and base.end < head.end <= base.parts[_PARTS // _SLOWEST_SEED]
+    is_within_reach = base.end < head.end <= base.parts[_PARTS // _SLOWEST_SEED]
+    return is_within_reach and (is_falling or _stalled_near(base, head.end))
+
+
+def _stalled_near(base: _Shape, loss: float) -> bool:
+    """Return whether the base had a plateau near this loss, and then fell at least twice as fast again."""
+    falls = [earlier - later for earlier, later in pairwise(base.parts)]
+    near = (at for at in range(len(falls) - 1) if abs(base.parts[at] - loss) < (loss - base.end) / 2)
+    return any(max(falls[at + 1 :]) > max(2 * falls[at], (loss - base.end) / 4) for at in near)
 
 
 def _fault(base: _Shape, head: _Shape, catch: float) -> str | None:
