@@ -75,6 +75,8 @@ class Bar(Source):
         self._earlier_steps = 0
         self._epoch: list[str] = []
         self._pending: Values = {}
+        # This is the latest rate that the bar has shown, with its resolution.
+        self.rate: tuple[float, float] | None = None
         self._caption = Caption()
         # A log that was saved from a terminal has only the last frame of each pass.
         self.is_always_full = True
@@ -110,6 +112,7 @@ class Bar(Source):
         self.done, self._epoch = done, epoch
         if not done:
             return samples
+        self.rate = values.get(THROUGHPUT, self.rate)
         self._pending |= caption | {metric: value for metric, value in values.items() if metric == THROUGHPUT}
         return samples + self.mark(self._earlier_steps + done)
 

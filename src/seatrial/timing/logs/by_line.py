@@ -14,7 +14,8 @@ from seatrial.timing.logs.layout import NUMBERS, Layout, parse
 from seatrial.timing.logs.line_kind import LineKind, whole
 from seatrial.timing.logs.numbers import NULLS, read_values
 from seatrial.timing.logs.ranks import Echoes, glued_lines
-from seatrial.timing.logs.terms import is_adversary
+from seatrial.timing.logs.terms import is_adversary, is_generators_whole
+from seatrial.timing.logs.unnamed import UnnamedLosses
 
 _MAX_KINDS = 32
 _SAMPLING = re.compile(r"(?i)\b(?:sampling|generating)(?:[a-z ]{0,40}(?:\.\.\.|…|:))?\s*$")
@@ -28,6 +29,9 @@ class ByLine:
         self.skipping: Format | None = None
         self.epoch = ""
         self.echoes = Echoes()
+        self.unnamed = UnnamedLosses()
+        # A line with a loss, or with terms of one, has come twice, so no other number is tried as the loss.
+        self.names_a_loss = False
         self._line = self._line_before = ""
         # A line has said in words that the loss is not finite.
         self.has_diverged = False
@@ -75,17 +79,22 @@ class ByLine:
             self.has_diverged = True
             return []
         is_named_time = layout.has_epoch_time or (STEP_TIME in values and is_plain(layout.fields[STEP_TIME]))
-        if not (values or layout.shows_progress or layout.losses) or (self._is_sampling and not is_named_time):
+        is_telling = values or layout.shows_progress or layout.losses
+        if not (is_telling or layout.spare) or (self._is_sampling and not is_named_time):
             return []
         epoch = self.epoch if layout.epoch is None else numbers[layout.epoch]
         if self._follows_evaluation and self._belongs_to_evaluation(layout):
             return []
+        guessed = [] if layout.losses or self.names_a_loss else self.unnamed.feed(layout, numbers, values, epoch)
+        if not is_telling:
+            return guessed
+        self.names_a_loss |= bool(layout.losses) and layout.key in self.kinds
         # A rare loss that names no step may be the evaluation's, so it does not show that training has resumed.
         is_rare = 2 * (self.kinds[layout.key].lines if layout.key in self.kinds else 0) + 1 < self.echoes.steps
         self._follows_evaluation &= is_rare and bool(layout.losses) and not (layout.counters or layout.says_training)
         self._has_time = STEP_TIME in values or (self._has_time and not layout.losses)
         copies = max(self.echoes.copies(layout, numbers, values), is_diverged(values))
-        return [sample for _ in range(copies) for sample in self._sort(layout, numbers, values.copy(), epoch)]
+        return guessed + [one for _ in range(copies) for one in self._sort(layout, numbers, values.copy(), epoch)]
 
     def parts(self) -> list[LineKind]:
         """Return the kinds whose loss has a name of its own while another loss is printed about as often."""
@@ -99,13 +108,13 @@ class ByLine:
             kind
             for kind, loss in losses.items()
             if loss.rank == names.COMPONENT
-            and not loss.other_terms
+            and not (loss.other_terms or is_generators_whole(loss.name))
             and any(label != loss.label and one.lines >= max(2, 0.8 * kind.lines - 1) for one, label in rivals.items())
         ]
 
     def finish(self) -> list[Sample]:
         """Return the samples that only the end of the log decides."""
-        return [sample for kind in self.kinds.values() for sample in kind.finish()]
+        return [sample for kind in (*self.kinds.values(), *self.unnamed.guesses.values()) for sample in kind.finish()]
 
     def _belongs_to_evaluation(self, layout: Layout) -> bool:
         """Return whether a line after an evaluation's is a part of it, and no line that a step still has to print."""
@@ -182,7 +191,12 @@ class ByLine:
 
 
 def _drop_placeholder(kind: LineKind, layout: Layout, numbers: Sequence[str], values: Values) -> None:
-    """Remove a loss of null that stands where there is no loss yet, or in an evaluation's row. Any other is a nan."""
+    """Remove a loss of null that stands where there is no loss yet, or in an evaluation's row. Any other is a nan.
+
+    A loss of 0 at step 0 is the mean of no steps.
+    """
+    if values.get(LOSS, (1.0,))[0] == 0 == whole(numbers, layout.step) and not layout.format:
+        del values[LOSS]
     is_null = LOSS in layout.fields and numbers[layout.fields[LOSS].position] in NULLS
     if is_null and (layout.has_evaluation or not kind.has_had_loss):
         values.pop(LOSS, None)

@@ -14,7 +14,7 @@ _COUNTER = re.compile(r"\b(?:e|ep|epoch|steps?|it|iters?|iterations?|batch|updat
 _PROSE = re.compile(r"\w (?:the|every|each|and|is|to|for|with|at) \w")
 # A logger's prefix ends with its level and perhaps its name, or else with its time stamp.
 _PREFIX = re.compile(
-    r".{0,80}?\b(?:INFO|DEBUG)\b(?::[\w.]*:|\]?:?)(?: +[-|](?: [\w.:]+ -)?(?= ))?"
+    r".{0,80}?\b(?:INFO|DEBUG)\b(?:[^|a-z]{0,18}\d:\d\d:\d\d[.,\d]* ?\]?|:[\w.]*:|\]?:?)(?: +[-|](?: [\w.:]+ -)?(?= ))?"
     r"|.{0,30}?\d:\d\d:\d\d[.,\d]*\]?:?(?: -(?= ))?"
 )
 _MAY_NAME_LOSS = re.compile(r"loss|cost|\bcls\b|mse|nll|objective")

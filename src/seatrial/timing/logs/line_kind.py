@@ -72,13 +72,15 @@ class LineKind(Source):
         self._steps_of_line: int | None = None
         self._is_total_the_step = False
         self._earlier_steps = 0
+        # This counts the lines that were taken for those of an evaluation that does not say so.
+        self._left_out = 0
         self._without_loss = self._most_without_loss = 0
 
     def feed(self, layout: Layout, numbers: Sequence[str], values: Values, epoch: str) -> list[Sample]:
         """Take a line of this kind, and return its mark and those of its samples that no other rank has given."""
         total = whole(numbers, layout.total)
         # In "batch 0/100" and then "batch 0/200", the first number is the epoch and the second is the step.
-        if total and self.total is not None and total > self.total + 1 and not epoch:
+        if total and self.total is not None and total > self.total + 1 and epoch in ("", str(self._counter)):
             self._is_total_the_step |= whole(numbers, layout.step) == self._counter and self.lines == 1
         if self._is_total_the_step and layout.total is not None:
             layout = replace(layout, step=layout.total, total=None, counters=(*layout.counters, layout.total))
@@ -88,10 +90,12 @@ class LineKind(Source):
             epoch = self._epoch
         # A loop of another length within an epoch is an evaluation that does not say so.
         if epoch and epoch == self._epoch and total != self.total and None not in (total, self.total):
+            self._left_out += 1
             return []
         # So is one that starts again within an epoch, after a line has spoken of an evaluation.
         is_same_epoch = self.follows_evaluation and None not in (layout.epoch, layout.step) and epoch == self._epoch
         if is_same_epoch and self.ranks.ranks == 1 and (whole(numbers, layout.step) or 0) < (self._counter or 0):
+            self._left_out += 1
             return []
         self._epoch, self.total, self.follows_evaluation = epoch, total, False
         if layout.step is None:
@@ -143,6 +147,11 @@ class LineKind(Source):
         self.doubts |= self._choice.doubts
         if self.lines == 1 and self.ranks.ranks > 1 and self.layout.rank is None:
             self.doubts["later lines"] = f"all {self.ranks.ranks:,} name the same step, so they are taken as its ranks"
+        if self._left_out > self.lines and LOSS in self.fields:
+            self.fields[LOSS] += f", with {self._left_out:,} lines of another loop taken as an evaluation's"
+        for metric in STEP_TIME, THROUGHPUT:
+            if 0 < 4 * self.counts.get(metric, 0) < self.counts.get(LOSS, 0):
+                self.fields[metric] += ", taken as training's though most of its lines lack it"
         if self._without_loss > max(1, self._most_without_loss) and not self.has_diverged:
             self.fields[LOSS] = f"{self.layout.fields[LOSS].label}, which the last {self._without_loss:,} lines lack"
             samples += self.samples(NAN_LOSS, self.steps_done)

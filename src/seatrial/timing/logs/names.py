@@ -10,7 +10,8 @@ from seatrial.timing.logs.numbers import Field
 # These patterns match text as `words` writes it.
 EVALUATION = re.compile(
     r"\b(?:eval(?:uat\w+)?|val|vali|cv|valid(?:at\w+|loss)?|(?:val|eval|test)(?:loss|acc)|vloss|test(?:ing)?"
-    r"|(?<!std )dev|predict(?:ing|ion)?|infer(?:ence|ring)?|sanity|held ?out|hold ?out)\b"
+    r"|(?<!std )dev|predict(?:ing|ion)?|infer(?:ence|ring)?|sanity|held ?out|hold ?out"
+    r"|(?:va|vl|te|tst)(?= \w*(?:loss|acc|err|mse)))\b"
 )
 TRAINING = re.compile(r"\b(?:train(?:ing)?|trn)\b")
 _ONE_STEP = r"(?:step|it|itr|iter|iteration|batch|update)"
@@ -20,7 +21,7 @@ _TIME_UNITS = {"ms": r"ms|msecs?|millis(?:econds?)?", "us": r"us|µs|usecs?|micr
 _TIME_UNIT = f"(?:{'|'.join(_TIME_UNITS.values())})"
 MEAN = r"avg|average|mean|running|smooth(?:ed)?|ema|moving|median"
 # These words change nothing in the name of a step's time.
-_FILLER = r"one|a|the|single|train\w*|process\w*|exec\w*|run|wall|taken|used|spent|elapsed"
+_FILLER = r"one|a|the|single|train\w*|process\w*|exec\w*|run|wall|taken|used|spent|elapsed|this|required|needed"
 # Some words name a property of the loss after it, as in "loss scale", and a term before it, as in "box scale loss".
 _NO_LOSS = re.compile(
     r"\b(?:coef\w*|factor|lambda|best|min|max|lowest|std|var|ppl|perplexity|threshold|target|patience|delta|change"
@@ -86,7 +87,7 @@ def words(text: str) -> str:
     text = re.sub(r"(?<=[a-z])(?=[A-Z])(?!B\b)|(?<=[A-Z])(?=Loss)", " ", text).lower()
     text = re.sub(r"\b(?:time.since.start|time.passed|uptime|cum(?:ulative)?.time|wall.?clock)\b", "elapsed time", text)
     text = re.sub(r"\b(?:time.since.last(?:.[a-z]+)?|interval.time)\b", "elapsed time", text)
-    text = re.sub(r"\btime[/_]train\b", "train time", text)
+    text = re.sub(r"\btime[/_]train\b|\btrn?_time\b", "train time", text)
     text = re.sub(r"\b(?:el+a[ps]{2}e?d?|eplased?)(?![a-z])", "elapsed", text)
     # A step has short names only beside a time or its unit, as in "s/b".
     text = re.sub(r"\b(?:(?:b|updt?)_?(?=time\b|(?<=_)s\b)|bch\b)", "step ", text)
@@ -195,7 +196,7 @@ def _loss_rank(name: str) -> int | None:
         # As two words, "total cost" is more often a time.
         if re.fullmatch(r"(?i)total_?(?:cost|nll)", name):
             return _MAIN
-        if re.fullmatch(r"nll|cost|xent|ce|cross ?entropy", text):
+        if re.fullmatch(r"nll|cost|xent|ce|(?:\w+ )?cross ?entropy", text):
             return COMPONENT
         if re.fullmatch(r"ppl|perplexity", text) or re.fullmatch(_STAND_INS, name):
             return _STAND_IN

@@ -55,7 +55,7 @@ _REWRITES = tuple(
         (r"\b(loss(?:es)?) ?[:=] ?\[#,? #", r"\1_first: #, \1_second: #"),
         # Average loss at step 100: 0.53
         (
-            rf"(loss|cost)(?: \([\w ]+\))? (?:at|after|for|in|on|of|@) ((?:{_COUNTER} ?#(?:/#)?,? ?)+)(?:[:=]|is) ?#",
+            rf"\b(\w*loss|cost)(?: \([\w ]+\))? (?:at|after|for|in|on|of|@) ((?:{_COUNTER} ?#(?:/#)?,? ?)+)(?:[:=]|is) ?#",
             r"\2, \1: #",
         ),
         # After 100 training steps, loss on the training batch is 0.53
@@ -66,7 +66,11 @@ _REWRITES = tuple(
         # time: 00: 01: 30
         (r"(time\W*)#: #: #", r"\1#:#:#"),
         # Epoch 3 [28.5 s]
-        (r"(epoch:? ?#(?:/#)?) ?[(\[](# ?(?:s|sec))[)\]]", r"\1, time: \2,"),
+        (rf"({_COUNTER}:? ?#(?:/#)?) ?[(\[](# ?(?:s|sec))( \+ # ?s)?[)\]]", r"\1, time: \2,\3,"),
+        # step time: mean: 250 ms
+        (r"(time): +(mean|avg|median): ?#", r"\1 \2: #"),
+        # 24.5 batch / sec
+        (r"(# [a-z]+) / (s|sec)\b(?! ?[:=]? ?#)", r"\1/\2"),
         # [0:01:30<0:05:00]
         (r"\[(#:#(?::#)?) ?< ?(?=#:#)", r"| elapsed: \1 | left: "),
         # Loss after 100 steps: 0.53

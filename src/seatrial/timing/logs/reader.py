@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from seatrial.timing.logs.bar_rates import BarRates
 from seatrial.timing.logs.by_epoch import ByEpoch
 from seatrial.timing.logs.by_frame import NOT, UNNAMED, Bar, ByFrame, frame_of
 from seatrial.timing.logs.by_line import ByLine
@@ -35,7 +36,8 @@ _WEIGHT_OF_A_STEP = 3
 # A line without any of these says nothing about training.
 _TELLING = re.compile(
     r"loss|step|it(?:er|r|\b)|ep(?:och|\b)|batch|update|time|/s|ms\b|\ds\b|sec|mem|train|val|test|predict|nll|cost|xent"
-    r"|ppl|perplex|ps\b|s/|entropy|\bce\b|throughput|sampling|generating|━|\d/\d|\[\d+\]"
+    r"|ppl|perplex|ps\b|s/|entropy|\bce\b|throughput|sampling|generating|━|\d/\d|\[\d+\]|\blr\b"
+    r"|:\d\d\W{1,4}\d+ +\d+\.\d"
 )
 _EVALUATION_HEADING = re.compile(rf"{EVALUATION.pattern}(?: (?:on|at|the|set|model|(?:epoch|step) 0))*$")
 
@@ -52,6 +54,7 @@ class Reader:
         # These are the keys of the bars that moved on after a line had marked a step.
         self._bars_among_lines: set[str] = set()
         self._line_before = ""
+        self._bar_rates: dict[LineKind, BarRates] = {}
 
     def feed(self, line: str) -> Sequence[Sample]:
         """Parse one line, split at CR or LF and without colours, and return its mark and the samples it completes."""
@@ -66,24 +69,37 @@ class Reader:
         line = self._header.named(line.replace("\xa0", " "))
         if not _TELLING.search(line.lower()) and "\b" not in line:
             return ()
+        self.by_line.unnamed.notice(line)
         frame = frame_of(line)
         is_keras = frame is not None and frame.style == "keras"
         samples = self._keras.samples(self._keras.feed(line, is_keras) or {})
         before, self._line_before = self._line_before, "" if frame else line
         if frame is None:
-            return samples + self.by_line.feed(line)
+            return samples + self._read_printed(line)
         self._keras.saw_nan |= is_keras and "Invalid loss" in line
         if from_bar := self._by_frame.feed(frame, self._is_aside(before)):
             samples += from_bar
             if any(kind.marks for kind in self.by_line.kinds.values()):
                 self._bars_among_lines = {*self._bars_among_lines, from_bar[0].format} & self._by_frame.bars.keys()
-        return samples + self.by_line.feed(frame.printed) if frame.printed.strip() else samples
+        return samples + self._read_printed(frame.printed) if frame.printed.strip() else samples
+
+    def _read_printed(self, text: str) -> list[Sample]:
+        """Return the mark and the samples of text that is no frame, with the training bar's rate beside a loss."""
+        samples, kinds = self.by_line.feed(text), self.by_line.kinds
+        if self._by_frame.bars and (bar := max(self._bars(), key=lambda bar: bar.standing, default=None)):
+            for kind in {kinds[one.format] for one in samples if one.metric == LOSS and one.format in kinds}:
+                if kind not in self._bar_rates:
+                    kept = {one: rates for one, rates in self._bar_rates.items() if one.key in kinds}
+                    self._bar_rates = kept | {kind: BarRates(kind)}
+                samples += self._bar_rates[kind].add(bar)
+        return samples
 
     def finish(self) -> Sequence[Sample]:
         """Return the samples that were held back until more of the log was known. Call it at the log's end."""
         keras = self._keras
         samples = [sample for line in self.record.finish() for sample in self._read(line) if sample.metric != STEP]
         samples += [*keras.samples(keras.finish() or {}), *self._by_frame.finish(), *self.by_line.finish()]
+        samples += [sample for rates in self._bar_rates.values() for sample in rates.release()]
         if keras.saw_nan and not keras.has_diverged:
             samples += keras.samples(NAN_LOSS)
         # A loss that is not finite counts whichever source showed it.
@@ -120,7 +136,8 @@ class Reader:
 
     def counter_of(self, key: str | None) -> str:
         """Return what the source with this key counts: steps, epochs or only its samples."""
-        source = {self._keras.key: self._keras, **self.by_line.kinds, **self._by_frame.bars}.get(key or "")
+        kinds = {**self.by_line.kinds, **self.by_line.unnamed.guesses}
+        source = {self._keras.key: self._keras, **kinds, **self._by_frame.bars}.get(key or "")
         return source.counter if source else SAMPLE
 
     @property
@@ -151,7 +168,8 @@ class Reader:
     def _sources(self) -> list[Source]:
         """Return the sources that have samples and may show training."""
         bar = max((bar for bar in self._bars() if bar.counts), key=lambda bar: bar.standing, default=None)
-        sources = (self._keras, *self.by_line.kinds.values(), bar)
+        guesses = [] if self.by_line.names_a_loss else self.by_line.unnamed.credible()
+        sources = (self._keras, *self.by_line.kinds.values(), bar, *guesses)
         return [source for source in sources if source and source.counts and _is_credible(source)]
 
     def _best(self) -> Source | None:

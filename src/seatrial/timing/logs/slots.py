@@ -18,6 +18,13 @@ _MAY_COUNT_STEPS = re.compile(r".*\b(?:info|debug)|total (?:steps?|its?|iters?|i
 _NO_COUNTER = re.compile(
     r"\b(?:max|total|warm ?up|per|log\w*|save|every|skipped|nan|accum\w*|decay|micro|size|number of|of)\b"
 )
+# These words name numbers that may fall and are no loss, or that are better when higher.
+_NOT_SPARE = re.compile(
+    r"\b(?:lr\w*|\w*rate|eta|eps\w*|alpha|beta|gamma|tau|temp\w*|momentum|decay|wd|scale|sigma|std|noise|\w*norm|grad\w*"
+    r"|\w*acc\w*|top|prec\w*|recall|f|auc|m?ap|m?iou|dice|bleu|psnr|ssim|ndcg|hr|mrr|rew\w*|ret(?:urn)?s?|r|q|value"
+    r"|ent(?:ropy)?|kl|len\w*|size|\w*time\w*|t|dt|data|elapsed|took|sec\w*|ms|speed|remain\w*|left|mem\w*|mfu|util\w*"
+    r"|load|progress|ratio|sparsity|ep|epochs?|version|residual|likelihood|elbo|fitness|best|max|min)\d*\b"
+)
 
 
 class Slot(NamedTuple):
@@ -76,6 +83,11 @@ def training_slots(shape: str, slots: Sequence[Slot]) -> tuple[list[Slot], bool]
     labels = " ".join([*(slot.before.rpartition(slot.name)[0] if slot.name else slot.before for slot in slots)])
     labels = words(f"{labels} {shape.rpartition('#')[2]}")
     has_both = TRAINING.search(words(shape)) or sum(names.is_loss(slot.name) for slot in slots) > 1
+    # A label that heads later numbers, as in "loss 0.5 val: acc 0.9", says nothing of the loss before it.
+    loss_at = next((slot.position for slot in slots if names.is_loss(slot.name)), len(slots))
+    first = next((slot for slot in slots if EVALUATION.search(words(slot.before))), None)
+    if first and first.position > loss_at:
+        has_both = has_both or any(map(EVALUATION.fullmatch, re.findall(r"(\w+) ?[:=]", first.before.lower())))
     if EVALUATION.search(labels) and not has_both:
         return [], True
     training: list[Slot] = []
@@ -96,6 +108,19 @@ def training_slots(shape: str, slots: Sequence[Slot]) -> tuple[list[Slot], bool]
             slots[min(slot.position + 1, len(slots) - 1)].name
         )
     return training, False
+
+
+def spare_slots(slots: Sequence[Slot]) -> list[Slot]:
+    """Return those of `slots` that no unit or name rules out as a loss. Any that is marked as training's is first."""
+    spare = [
+        slot
+        for slot in slots
+        if not (slot.unit or slot.is_part_of_clock or "/" in (slot.before, slot.after))
+        and not _NOT_SPARE.search(words(slot.name))
+        # A number with no name may be the mean of the one before it, or a second value under that one's name.
+        and (slot.name or not any(one.name and one.position == slot.position - 1 for one in slots))
+    ]
+    return sorted(spare, key=lambda slot: not TRAINING.search(words(slot.name)))
 
 
 def has_total(slot: Slot, slots: Sequence[Slot]) -> bool:

@@ -36,7 +36,7 @@ def loss_of_terms(slots: Sequence[Slot]) -> Field | None:
     if any(_GENERATOR.search(words(one.name)) for one in terms):
         terms = [one for one in terms if not is_adversary(one.name)]
         # Beside terms that carry its name, the generator's plain loss is their total.
-        whole = [one for one in terms if _is_generators_whole(one.name)]
+        whole = [one for one in terms if is_generators_whole(one.name)]
         totals = [one for one in whole if "tot" in one.name.lower()]
         if totals or (whole and all(_GENERATOR.search(words(one.name)) for one in terms)):
             terms = (totals or whole)[:1]
@@ -60,7 +60,7 @@ def _is_total(slot: Slot) -> bool:
     return not slot.unit and not slot.is_part_of_clock and words(slot.name) in ("total", "tot", "sum")
 
 
-def _is_generators_whole(name: str) -> bool:
+def is_generators_whole(name: str) -> bool:
     """Return whether a name says no more than that it is the generator's loss."""
     rest, found = _GENERATOR.subn("", words(name))
     return bool(found) and set(rest.split()) <= {"loss", "train", "total", "tot"}

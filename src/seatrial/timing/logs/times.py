@@ -150,6 +150,10 @@ class TimeCheck:
         # A mean that includes the warm-up is longer than the clock allows, which no part of a step would be.
         if field.rank == OTHER_TIME and not (self._layout.has_meter and 0 < clock < if_of_steps and field.scale):
             raise _DoubtError("may be the time of a part of the step")
+        # Such a mean, or a time that leaves out the data, misses the clock by far less than a line's time would.
+        is_near = clock >= _LEAST_CLOCK_SECONDS and 0.5 * clock < if_of_steps < 2 * clock and if_of_lines < clock / 4
+        if is_near and field.scale and not self._layout.has_meter:
+            return Span.STEP, ", taken as one step's by the lines' clock"
         if is_too_long and not self._layout.has_meter:
             if field.rank >= VAGUE_TIME and _fits(if_of_lines, clock):
                 return self._divided(Span.LINE, "the time between two lines by their clock", _TOO_LONG)
