@@ -47,6 +47,14 @@ class Frame(NamedTuple):
     printed: str
 
 
+class Rate(NamedTuple):
+    """The rate that one frame shows, with its resolution."""
+
+    value: tuple[float, float]
+    unit: str
+    says_training: bool
+
+
 def frame_of(line: str) -> Frame | None:
     """Return the frame that a line draws, or None if it draws none."""
     for style, pattern in _FRAMES.items() if "/" in line or "━" in line or " [" in line else ():
@@ -75,8 +83,6 @@ class Bar(Source):
         self._earlier_steps = 0
         self._epoch: list[str] = []
         self._pending: Values = {}
-        # This is the latest rate that the bar has shown, with its resolution.
-        self.rate: tuple[float, float] | None = None
         self._caption = Caption()
         # A log that was saved from a terminal has only the last frame of each pass.
         self.is_always_full = True
@@ -112,7 +118,6 @@ class Bar(Source):
         self.done, self._epoch = done, epoch
         if not done:
             return samples
-        self.rate = values.get(THROUGHPUT, self.rate)
         self._pending |= caption | {metric: value for metric, value in values.items() if metric == THROUGHPUT}
         return samples + self.mark(self._earlier_steps + done)
 
@@ -154,6 +159,8 @@ class ByFrame:
         self.bars: dict[str, Bar] = {}
         self._last: Bar | None = None
         self._last_count = (-1, -1)
+        # This is the latest rate of the bar that best shows training.
+        self.rate: Rate | None = None
 
     def feed(self, frame: Frame, is_aside: bool = False) -> list[Sample]:
         """Take a frame, and return its mark and the samples of the step that it shows to have ended.
@@ -166,6 +173,10 @@ class ByFrame:
         loss = layout.fields.get(LOSS)
         least = WITH_LOSS if loss or frame.style == "keras" else NAMED if layout.losses else NOT
         sureness = _sureness(re.sub(r"[\d.]+", "", frame.title), least)
+        speed = _speed(rate, sureness > UNNAMED) if rate and float(rate[1]) else None
+        # A bar with any title may be training's while it runs, if the losses are printed meanwhile.
+        if sureness == NOT and not self.bars and not _is_other_work(frame.title):
+            self.rate = speed if frame.done < frame.total else None
         if sureness == NOT or (sureness < WITH_LOSS and _OTHER_RATE.search(frame.rest)):
             return []
         bar = self._bar(frame, is_aside)
@@ -188,10 +199,12 @@ class ByFrame:
             if (time := layout.fields.get(STEP_TIME)) and time.rank < names.VAGUE_TIME and time.scale:
                 values |= read_values([time], numbers)
                 bar.fields[STEP_TIME] = time.label
-            if rate and float(rate[1]):
-                values[THROUGHPUT] = parse_number(rate[1], rate[2]) if rate[3] else inverse(*parse_number(rate[1]))
-                bar.unit, bar.fields[THROUGHPUT] = f"{rate[3] or rate[4]}/s", "the bar's rate"
-        return bar.feed(frame, values, last_count == self._last_count)
+            if speed:
+                values[THROUGHPUT], bar.unit, bar.fields[THROUGHPUT] = speed.value, speed.unit, "the bar's rate"
+        samples = bar.feed(frame, values, last_count == self._last_count)
+        if speed and bar.standing[0] != NOT and bar is max(self.bars.values(), key=lambda one: one.standing):
+            self.rate = speed
+        return samples
 
     def finish(self) -> list[Sample]:
         """Return the samples that the bars still hold back."""
@@ -210,6 +223,18 @@ class ByFrame:
             if outer:
                 outer.has_inner_loop = True
         return self.bars[key]
+
+
+def _speed(rate: re.Match[str], says_training: bool) -> Rate:
+    """Return the rate that _RATE matched, which may be printed as its reciprocal."""
+    value = parse_number(rate[1], rate[2]) if rate[3] else inverse(*parse_number(rate[1]))
+    return Rate(value, f"{rate[3] or rate[4]}/s", says_training)
+
+
+def _is_other_work(title: str) -> bool:
+    """Return whether a bar's title names an evaluation, sampling or a chore."""
+    text = names.words(title)
+    return bool("sampl" in text or names.EVALUATION.search(text) or _CHORE.search(text))
 
 
 @lru_cache(maxsize=64)

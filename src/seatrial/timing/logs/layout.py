@@ -187,6 +187,8 @@ def _layout(shape: str) -> Layout:
     if STEP_TIME in fields and _shares_unit(fields[STEP_TIME].position, slots):
         doubts[STEP_TIME] = f'"{fields.pop(STEP_TIME).label}" has two values'
     time = fields.get(STEP_TIME)
+    if time and slots[time.position].after == "+" and time.position + 1 < len(slots):
+        time = fields[STEP_TIME] = time._replace(other_terms=(time.position + 1,), label=f"{time.label}, added up")
     totals = tuple(at for name, at in by_name.items() if _TOTAL_TIME.search(name))
     # Lines with neither a counter nor a loss are told apart by their fields.
     subject = [fields[LOSS]] if LOSS in fields else [] if losses or counters else fields.values()
@@ -259,7 +261,9 @@ def _is_mean(slot: Slot, slots: Sequence[Slot]) -> bool:
 
 
 def _shares_unit(position: int, slots: Sequence[Slot]) -> bool:
-    """Return whether a number is one of a pair with one unit, as in "12.1/12.5 ms/step"."""
+    """Return whether a number is one of several under one unit or name, as in "12.1/12.5 ms/step"."""
+    if [slot.before for slot in slots[position + 1 : position + 3]] == [" ", " "] and slots[position].name:
+        return True
     pairs = pairwise(slots[max(0, position - 1) : position + 2])
     return any(
         last.unit and (first.after in ("/", "+") or (first.after == " / " and not first.name)) for first, last in pairs

@@ -54,7 +54,7 @@ class LineKind(Source):
         self.ranks = RankDeduplicator(LAG if is_labelled else _UNLABELLED_LAG)
         self.time: TimeCheck | None = None
         time = layout.fields.get(STEP_TIME)
-        self.counter_check = CounterCheck(bool(time and time.scale and time.rank >= names.VAGUE_TIME))
+        self.counter_check = CounterCheck(bool(time and time.rank >= names.VAGUE_TIME))
         # This kind of line counts the steps, if this one's lines count none.
         self.heading: LineKind | None = None
         self._unnamed_counter = UnnamedCounter()

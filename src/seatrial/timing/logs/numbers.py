@@ -55,7 +55,7 @@ class Field(NamedTuple):
     steps_position: int | None = None
     # A time such as 0:01:30 or 1m 30s consists of so many numbers.
     parts: int = 1
-    # The numbers at these positions are added to a loss.
+    # The numbers at these positions are added to the field's own.
     other_terms: tuple[int, ...] = ()
 
     @property
@@ -72,7 +72,8 @@ def read_values(fields: Sequence[Field], numbers: Sequence[str]) -> Values:
         for part in numbers[field.position + 1 : field.position + field.parts]:
             rest, resolution = parse_number(part)
             value = 60 * value[0] + rest, resolution
-        for term, resolution in (parse_number(numbers[at]) for at in field.other_terms if numbers[at] not in NULLS):
+        terms = (parse_number(numbers[at], field.scale or "") for at in field.other_terms if numbers[at] not in NULLS)
+        for term, resolution in terms:
             value = value[0] + term, value[1] + resolution
         if field.steps_position is not None:
             steps = parse_number(numbers[field.steps_position])[0]

@@ -12,6 +12,8 @@ _WRAPPER = re.compile(
 )
 # In "Train loss 7 0.53", the whole number counts the steps.
 _COUNTED_LOSS = re.compile(r"(?<=[Ll]oss) +(\d+)[:,]? +(?=(-?\d+\.\d+(?:e[-+]?\d+)?|-?nan\b|-?inf\b))")
+# So it does in "train 7 0.53".
+_COUNTED_TRAINING = re.compile(r"(?<=\b[Tt]rain) +(?=\d+ +-?(?:\d+\.\d|nan\b|inf\b))")
 # A counter has no fraction, so "iter: 0.38" beside a data time is the time of an iteration.
 _TIMED_STEP = re.compile(r"(?<=[\d,|] )( *(?i:iter|step|batch))(?=[:=]? *(?:0\.\d+|\d+\.\d*[1-9]\d*)(?:[ ,|]|$))")
 # After the terms of a loss, a plain "total" with a fraction and no unit is their sum.
@@ -32,7 +34,7 @@ _SPREAD = re.compile(r" ?(?:±|\+/-) ?\d[\d.]*(?:e-?\d+)?")
 # In "epoch 1,100/500", the comma separates two counters.
 _EPOCH_COMMA = re.compile(r"(poch[:= ]*\d+,)(?=\d+/)")
 # "E3 S100" counts epochs and steps.
-_INITIALS = re.compile(r"\b[Ee]p?(\d+)[ /,:|]{1,3}(?:[SsBbIi]|[Ii]t)(\d+)\b")
+_INITIALS = re.compile(r"\b[Ee]p?(\d+)[ /,:|-]{1,3}(?:[SsBbIi]|[Ii]t)(\d+)\b")
 _SCALED_PAIR = re.compile(rf"(?<![\w.])({COUNT})(it|step|batch)/({COUNT})\2\b")
 _GROUPED_DIGITS = re.compile(r"(?<![\w.-])\d{1,3}(?:_\d{3})+(?![\w.])")
 # A GAN may name its losses only after its two networks, as in "D_real: 0.53 G_GAN: 0.61" or "errD: 0.53 errG: 0.61".
@@ -138,6 +140,7 @@ def plain_line(line: str) -> str:
         line = _SCALED_PAIR.sub(lambda pair: f"{parse_count(pair[1])}/{parse_count(pair[3])}", line)
     line = _INITIALS.sub(r"epoch \1, step \2,", line)
     line = _EPOCH_COMMA.sub(r"\1 ", line) if "poch" in line else line
+    line = _COUNTED_TRAINING.sub(" step ", line) if "rain " in line else line
     if "±" in line or "+/-" in line:
         line = _SPREAD.sub("", line)
     if "oss[" in line or line.count("oss ") > 1:

@@ -36,7 +36,7 @@ _WEIGHT_OF_A_STEP = 3
 # A line without any of these says nothing about training.
 _TELLING = re.compile(
     r"loss|step|it(?:er|r|\b)|ep(?:och|\b)|batch|update|time|/s|ms\b|\ds\b|sec|mem|train|val|test|predict|nll|cost|xent"
-    r"|ppl|perplex|ps\b|s/|entropy|\bce\b|throughput|sampling|generating|━|\d/\d|\[\d+\]|\blr\b"
+    r"|ppl|perplex|ps\b|s/|entropy|\bce\b|throughput|sampling|generating|━|\d/\d|\[\d+\]|\blr\b|acc\b"
     r"|:\d\d\W{1,4}\d+ +\d+\.\d"
 )
 _EVALUATION_HEADING = re.compile(rf"{EVALUATION.pattern}(?: (?:on|at|the|set|model|(?:epoch|step) 0))*$")
@@ -86,12 +86,12 @@ class Reader:
     def _read_printed(self, text: str) -> list[Sample]:
         """Return the mark and the samples of text that is no frame, with the training bar's rate beside a loss."""
         samples, kinds = self.by_line.feed(text), self.by_line.kinds
-        if self._by_frame.bars and (bar := max(self._bars(), key=lambda bar: bar.standing, default=None)):
+        if rate := self._by_frame.rate:
             for kind in {kinds[one.format] for one in samples if one.metric == LOSS and one.format in kinds}:
                 if kind not in self._bar_rates:
                     kept = {one: rates for one, rates in self._bar_rates.items() if one.key in kinds}
                     self._bar_rates = kept | {kind: BarRates(kind)}
-                samples += self._bar_rates[kind].add(bar)
+                samples += self._bar_rates[kind].add(rate)
         return samples
 
     def finish(self) -> Sequence[Sample]:
@@ -132,6 +132,10 @@ class Reader:
             return Origin("", {}, doubts) if doubts else None
         doubts = why_missing(best.counts, "the training line") | doubts | best.doubts
         unread = {metric: doubts[metric] for metric in doubts if metric not in best.counts}
+        # Lines that differ only in their title may be an evaluation's, or those of another stage of training.
+        alike = [kind for kind in kinds if isinstance(best, LineKind) and kind is not best and _is_twin(kind, best)]
+        if alike and LOSS in best.fields:
+            unread["other lines"] = f'{alike[-1].lines:,} under "{alike[-1].layout.title}" are taken as no training'
         return Origin(best.name, best.fields, unread, best.counter)
 
     def counter_of(self, key: str | None) -> str:
@@ -184,6 +188,13 @@ def _is_credible(source: Source) -> bool:
         return True
     loss = source.layout.fields.get(LOSS)
     return loss is not None and loss.rank < COMPONENT
+
+
+def _is_twin(kind: LineKind, other: LineKind) -> bool:
+    """Return whether a kind of line has the counters and the fields of another, and a fair share of its lines."""
+    return kind.key.partition(":")[2] == other.key.partition(":")[2] and (
+        kind.layout.names == other.layout.names and kind.counter == other.counter and 4 * kind.lines > other.lines + 4
+    )
 
 
 def _is_guess(source: Source) -> bool:

@@ -14,6 +14,7 @@ _NAME_START = re.compile(r".*(?:[,;|\t{}\[\]()<>=]|\s-+\s|:\s|\s\s|(?<!\w)[:-]|\
 STEP_NAME = re.compile(
     r"\b(?:(?:global ?|mini ?|[gn])?(?:steps?|batch)|it|itrs?|n?iters?|iterations?|updates?|upd?)(?: idx?| num| no)?$"
 )
+_COUNTER_NAME = re.compile(rf"{STEP_NAME.pattern}|\bep(?:och)?$")
 _MAY_COUNT_STEPS = re.compile(r".*\b(?:info|debug)|total (?:steps?|its?|iters?|iterations?)|i|idx|gs|batches")
 _NO_COUNTER = re.compile(
     r"\b(?:max|total|warm ?up|per|log\w*|save|every|skipped|nan|accum\w*|decay|micro|size|number of|of)\b"
@@ -112,13 +113,14 @@ def training_slots(shape: str, slots: Sequence[Slot]) -> tuple[list[Slot], bool]
 
 def spare_slots(slots: Sequence[Slot]) -> list[Slot]:
     """Return those of `slots` that no unit or name rules out as a loss. Any that is marked as training's is first."""
+    named = {slot.position for slot in slots if slot.name and not _COUNTER_NAME.search(words(slot.name))}
     spare = [
         slot
         for slot in slots
         if not (slot.unit or slot.is_part_of_clock or "/" in (slot.before, slot.after))
         and not _NOT_SPARE.search(words(slot.name))
         # A number with no name may be the mean of the one before it, or a second value under that one's name.
-        and (slot.name or not any(one.name and one.position == slot.position - 1 for one in slots))
+        and (slot.name or slot.position - 1 not in named)
     ]
     return sorted(spare, key=lambda slot: not TRAINING.search(words(slot.name)))
 

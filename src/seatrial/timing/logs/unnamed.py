@@ -86,9 +86,9 @@ class UnnamedLosses:
 
 
 def _falls(values: Sequence[float]) -> bool:
-    """Return whether positive values fall beyond chance by the Mann-Kendall test, and not as a schedule does."""
+    """Return whether values fall beyond chance by the Mann-Kendall test, and not as a schedule does."""
     values = [value for value in values if math.isfinite(value)]
-    if len(values) < 3 or min(values) <= 0 or _is_schedule(values):
+    if len(values) < 3 or 0 in values or _is_schedule(values):
         return False
     size = math.ceil(len(values) / _MAX_GROUPS)
     groups = [sum(values[at : at + size]) for at in range(0, len(values) - size + 1, size)]
