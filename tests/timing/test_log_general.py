@@ -180,6 +180,18 @@ def bar(done, total, title=""):
         "step {n} loss {loss}\nstep {n} ppl inf {s}s/it\nstep {n} kl 0.5 aux 0.5",
         "head loss 99.5\nhead loss 98.5\nstep {n} loss {loss} {s}s/it",
         "step {n} loss {loss}\nabout 4 steps/s\nsec/step: {s}",
+        "mean tail_loss at step {n}: 99.5\nmean loss at step {n}: {loss}, {s}s/it",
+        "iter  tr_logloss  va_logloss  s/it\n{n}  {loss}  99.5  {s}",
+        "[ INFO : {stamp} ] - | step | loss | s/it |\n[ INFO : {stamp} ] - | {step} | {loss} | {s} |",
+        "step {n} loss={loss} {s}s/it dev=(hits: 0.5)",
+        "Iteration {n} [{s} s]: loss = {loss} [3.5 s]",
+        "step {n} loss {loss} step time: mean: {ms}ms std: 9ms",
+        "Iteration {n}\nLoss: {loss}\nSeconds needed for this iteration: {s}",
+        "step {n} binary cross entropy: {loss} {s}s/it",
+        "step {n} mel_loss 99.5\nstep {n} generator_loss {loss} {s}s/it",
+        "step {n} loss {loss} time:0.000+{s:.3f}",
+        "{stamp} step {step} loss {loss} D: {ten_s:.2f} s",
+        "Epoch 0 begins\nBatch 0/{step} loss {loss} {s}s/it",
         "# epoch batch    loss    s/it\n  1  {n}  {loss}  {s}\nvalidation\n  1  0  99.5  9.5",
     ],
 )
@@ -203,6 +215,7 @@ def test_loss_and_time_are_read_without_a_format(template):
         ("{stamp} step {step} loss {loss} step time {ten_s:.2f}s", "too long for one step"),
         ("step {step} loss {loss} time {ten_s:.3f}s eta {stamp}", "all the steps between two lines"),
         ("step {step} loss {loss} time {s:.1f}s", "all the steps between two lines"),
+        ("step {n} loss {loss} t(ms): 1.5 80.5 {ms}", "two values"),
         ("step {n} loss {loss} {s}+0.1s", "two values"),
         ("step {step}0 loss {loss} time {ms:.0f}0ms", "all the steps between two lines"),
         ("step {n} loss {loss} step_time 41.25", "has no unit"),
@@ -328,6 +341,14 @@ def test_a_loss_that_never_changes_is_not_taken_for_copies():
         ["loss 3 compiled 9", "loss 2 lr 0.1", "loss 1 lr 0.1"],
         ["frozen step 10 loss 3", "frozen step 20 loss 2", "main step 30 loss 1"],
         ["epoch 1 piece 1 loss 3", "epoch 1 piece 2 loss 2", "Validating", "epoch 1 piece 3 loss 1"],
+        ["step 0 loss 0.000", "step 1 loss 3", "step 2 loss 2", "step 3 loss 1"],
+        ["10% |=  | loss 3", "50% |== | loss 2", "90% |===| loss 1", "Whole: loss 9"],
+        ["Epoch 1", "batch 1 loss 3", "batch 2 loss 2", "Validating", "batch 1 loss 9", "Epoch 2", "batch 1 loss 1"],
+        ["epoch 0", "batch 1 loss 3", "batch 2 loss 2", "Validating", "accuracy 0.5", "batch 1 loss 1"],
+        ["step 10 loss 3", "step 20 loss 2", "Evaluating", "step 1 loss 9", "step 30 loss 1"],
+        ["[5/10] loss 3", "[10/10] loss 2", "Testing", "[2/4] loss 9", "[5/10] loss 1"],
+        ["step 10 loss 3", "step 20 loss 2", "val loss 9.5", "step 10 loss 1"],
+        ["epoch 1 step 1/1 loss 3", "epoch 1 step 2/50 loss 2", "epoch 1 step 4/50 loss 1"],
         ["a.wav: loss 3", "b.wav: loss 2", "c.wav: loss 1"],
         ["step 800 loss 3", "step 900 loss 2", "step 1.0k loss 1"],
         ["Epoch 1 [ 0%] loss 3", "Epoch 1 [30%] loss 2", "Epoch 1 [60%] loss 1", "Epoch 1 loss 9"],
@@ -799,3 +820,75 @@ def test_the_lines_of_ranks_are_read_where_their_line_breaks_come_late(template)
 
 def test_a_line_that_only_repeats_its_form_stays_one_line():
     assert glued_lines("head 1 loss 0.7 | head 2 loss 0.5 | ") == []
+
+
+CURVE = [round(2 / n + 0.01 * (n % 3), 4) for n in range(1, 21)]
+
+
+def unnamed(template, values=CURVE):
+    return [template.format(n=n, x=x) for n, x in enumerate(values, 1)]
+
+
+@pytest.mark.parametrize(
+    ("template", "name"),
+    [
+        ("iter {n} lr 0.01 Err {x} top1 0.5", "Err"),
+        ("epoch {n} margin 0.2 pose_train {x} pose_valid 0.5", "pose_train"),
+        ("Step {n}: {x}", "a number with no name"),
+        ("train {n} {x} 10.5", "a number with no name"),
+        ("[10:00:{n:02}] {n} {x}", "a number with no name"),
+    ],
+)
+def test_an_unknown_number_that_falls_is_taken_as_the_loss(template, name):
+    series, reader = read(["Training", *unnamed(template)])
+    assert (series, reader.origin.fields["loss"]) == ({"loss": CURVE}, f"{name}, taken as the loss since it falls")
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["Training", *unnamed("step {n} score {x}", CURVE[::-1])],
+        ["Training", *unnamed("step {n} score {x}", [0.5, 0.7, 0.4, 0.6] * 5)],
+        ["Training", *unnamed("step {n} explore {x}", [0.9**n for n in range(1, 21)])],
+        ["Training", *unnamed("step {n} {x}", [1 + math.cos(n / 7) for n in range(20)])],
+        ["Training", *unnamed("step {n} gap {x} reward 5.5")],
+        ["Training", *unnamed("step {n} gap {x} value_loss 0.5 policy_loss 0.5")],
+        ["Solving", *unnamed("iter {n} gap {x}")],
+        ["rank train-score", *unnamed("{n}/20 {x}")],
+        unnamed("10:00:{n:02} GET /train 200 {x}"),
+    ],
+)
+def test_an_unknown_number_is_no_loss_without_a_fall_in_a_log_of_training(lines):
+    assert "loss" not in read(lines)[0]
+
+
+def test_a_long_log_gives_an_unknown_loss_in_every_line():
+    reader, losses = Reader(), [round(9 / n, 6) for n in range(1, 900)]
+    block = "\n".join(unnamed("train step {n} J={x:.6f} step time 25.5 ms", losses)) + "\n"
+    assert [one.value for one in read_block(reader, block) if one.metric == "loss"] == losses
+
+
+@pytest.mark.parametrize(
+    ("title", "speed", "expected"),
+    [
+        ("Training: ", "", {"throughput": [5] * 12}),
+        ("resnet: ", "", {"throughput": [5] * 12}),
+        ("Loading: ", "", {}),
+        ("Training: ", " step time 0.2s", {"step-time": [0.2] * 12}),
+    ],
+)
+def test_a_bar_gives_its_rate_to_lines_that_have_no_speed(title, speed, expected):
+    lines = [one for n, line in enumerate(log("step {n} loss {loss}" + speed), 1) for one in (bar(n, 99, title), line)]
+    assert read(lines)[0] == {"loss": LOSSES} | expected
+
+
+@pytest.mark.parametrize(
+    ("more", "metric", "remark"),
+    [
+        (["Testing", "step 1 loss 9"], "loss", "without 1 like lines"),
+        ([f"other step {n} loss 9" for n in range(1, 7)], "loss", "without 6 lines of another title"),
+        (["step 120: 41 img/s"], "throughput", "most of its lines lack it"),
+    ],
+)
+def test_a_series_that_leaves_lines_out_says_so(more, metric, remark):
+    assert remark in read([*log("step {step} loss {loss}"), *more])[1].origin.fields[metric]

@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 from seatrial.timing.logs.choices import is_bare_rate
 from seatrial.timing.logs.fields import GRAD_NORM, LOSS, STEP, STEP_TIME, Sample
-from seatrial.timing.logs.layout import NUMBERS, Layout, parse
-from seatrial.timing.logs.line_kind import LAG, LineKind, whole
-from seatrial.timing.logs.numbers import UNITS, Field
+from seatrial.timing.logs.layout import Layout
+from seatrial.timing.logs.line_kind import LAG, LineKind
+from seatrial.timing.logs.numbers import UNITS, Field, whole
 from seatrial.timing.logs.reader import MAX_WIDTH, Reader
+from seatrial.timing.logs.shapes import NUMBERS, parse
 from seatrial.timing.logs.times import Span
 
 # So many lines at each end of a stretch go through the reader, which thus knows the steps that another rank may repeat.
@@ -98,7 +99,7 @@ def _columns(reader: Reader, layout: Layout, probe: Sequence[Sample], numbers: d
     if not kind or not kind.marks or reader.record.held or any(sample.format != kind.key for sample in probe):
         return []
     guesses = () if reader.by_line.names_a_loss else reader.by_line.unnamed.guesses.values()
-    if any(not guess.is_refuted and guess.lines > 1 for guess in guesses):
+    if any(not one.is_refuted and (one.key.endswith(layout.key) or one.is_credible) for one in guesses):
         return []
     if layout.step is None and reader.by_line.echoes.has_found:
         return []

@@ -7,8 +7,8 @@ from typing import NamedTuple
 from seatrial.timing.logs import names
 from seatrial.timing.logs.captions import Caption
 from seatrial.timing.logs.fields import LOSS, NAN_LOSS, STEP_TIME, THROUGHPUT, Sample, Source, Values, is_diverged
-from seatrial.timing.logs.layout import parse
 from seatrial.timing.logs.numbers import COUNT, NULLS, inverse, parse_count, parse_number, read_values
+from seatrial.timing.logs.shapes import parse
 
 _FRAMES = {
     "tqdm": re.compile(

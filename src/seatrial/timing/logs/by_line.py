@@ -10,14 +10,17 @@ from seatrial.timing.logs import names
 from seatrial.timing.logs.choices import is_plain
 from seatrial.timing.logs.fields import GRAD_NORM, LOSS, NAN_LOSS, STEP, STEP_TIME, Sample, Values, is_diverged
 from seatrial.timing.logs.formats import Format
-from seatrial.timing.logs.layout import NUMBERS, Layout, parse
-from seatrial.timing.logs.line_kind import LineKind, whole
-from seatrial.timing.logs.numbers import NULLS, read_values
+from seatrial.timing.logs.layout import Layout
+from seatrial.timing.logs.line_kind import LineKind
+from seatrial.timing.logs.numbers import NULLS, read_values, whole
 from seatrial.timing.logs.ranks import Echoes, glued_lines
+from seatrial.timing.logs.shapes import NUMBERS, parse
 from seatrial.timing.logs.terms import is_adversary, is_generators_whole
 from seatrial.timing.logs.unnamed import UnnamedLosses
 
 _MAX_KINDS = 32
+# A fraction or a percentage that is no part of a time stamp is a result.
+_RESULT = re.compile(r"(?<![\d.])(?<!\d:)\d+(?:\.\d|%)")
 _SAMPLING = re.compile(r"(?i)\b(?:sampling|generating)(?:[a-z ]{0,40}(?:\.\.\.|…|:))?\s*$")
 
 
@@ -59,12 +62,7 @@ class ByLine:
         self.skipping = layout.begins or (None if was_skipping in layout.ends else was_skipping)
         if layout.epoch is not None and layout.step is None:
             self.epoch = numbers[layout.epoch]
-        self._follows_evaluation |= layout.is_evaluation
-        for kind in self.kinds.values() if layout.is_evaluation else ():
-            kind.follows_evaluation = True
-        is_indented = line.startswith((" ", "\t")) and not layout.counters
-        opens_block = layout.is_evaluation and line.rstrip().endswith(":")
-        self._is_in_evaluation = opens_block or (self._is_in_evaluation and is_indented and not layout.says_training)
+        self._notice_evaluation(layout, line)
         if layout.says_training and not numbers:
             self._losses_under_heading = 0
         elif layout.losses and self._losses_under_heading is not None:
@@ -115,6 +113,16 @@ class ByLine:
     def finish(self) -> list[Sample]:
         """Return the samples that only the end of the log decides."""
         return [sample for kind in (*self.kinds.values(), *self.unnamed.guesses.values()) for sample in kind.finish()]
+
+    def _notice_evaluation(self, layout: Layout, line: str) -> None:
+        """Note whether a line begins an evaluation, lies within one or ends one."""
+        self._follows_evaluation |= layout.is_evaluation
+        if layout.is_evaluation or (self._follows_evaluation and not (layout.losses or layout.counters)):
+            for kind in (*self.kinds.values(), *self.unnamed.guesses.values()):
+                kind.loop.notice(is_evaluation=layout.is_evaluation, has_result=bool(_RESULT.search(line)))
+        is_indented = line.startswith((" ", "\t")) and not layout.counters
+        opens_block = layout.is_evaluation and line.rstrip().endswith(":")
+        self._is_in_evaluation = opens_block or (self._is_in_evaluation and is_indented and not layout.says_training)
 
     def _belongs_to_evaluation(self, layout: Layout) -> bool:
         """Return whether a line after an evaluation's is a part of it, and no line that a step still has to print."""

@@ -3,8 +3,8 @@
 import re
 
 from seatrial.timing.logs import names
-from seatrial.timing.logs.layout import NUMBERS
 from seatrial.timing.logs.numbers import NUMBER
+from seatrial.timing.logs.shapes import NUMBERS
 
 # A cell ends at a bar, a tab or two spaces. In a row, or a header that has none of these, one space ends it.
 _WIDE_CELL = re.compile(r"[^\s|│┃]+(?: [^\s|│┃]+)*")

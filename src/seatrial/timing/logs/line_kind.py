@@ -24,7 +24,8 @@ from seatrial.timing.logs.fields import (
     is_diverged,
 )
 from seatrial.timing.logs.layout import Layout
-from seatrial.timing.logs.numbers import parse_number
+from seatrial.timing.logs.loops import Loop, Place
+from seatrial.timing.logs.numbers import parse_number, seconds_at, whole
 from seatrial.timing.logs.ranks import RankDeduplicator
 from seatrial.timing.logs.times import TimeCheck
 
@@ -32,12 +33,6 @@ from seatrial.timing.logs.times import TimeCheck
 LAG = 8
 # Lines that name neither a rank nor an epoch are more likely to start again than to lag.
 _UNLABELLED_LAG = 2
-
-
-def whole(numbers: Sequence[str], position: int | None) -> int | None:
-    """Return the number at a position if it is a count, otherwise None."""
-    text = "" if position is None else numbers[position].replace(",", "").removesuffix(".").removesuffix(".0")
-    return int(text) if text.isdigit() and len(text) < 16 else None
 
 
 class LineKind(Source):
@@ -48,7 +43,8 @@ class LineKind(Source):
         super().__init__(layout.key, layout.format.name if layout.format else "general", counter)
         self.layout = layout
         self.lines = 0
-        self.has_had_loss = self.follows_evaluation = False
+        self.has_had_loss = False
+        self.loop = Loop()
         self.doubts |= layout.doubts
         is_labelled = layout.epoch is not None or layout.rank is not None or layout.format
         self.ranks = RankDeduplicator(LAG if is_labelled else _UNLABELLED_LAG)
@@ -66,14 +62,11 @@ class LineKind(Source):
         self._wordings = deque([(layout.title, layout.names)], maxlen=16)
         self._rank: object = None
         self._last: tuple[object, ...] = ()
-        self._epoch = ""
         self.total: int | None = None
         self._counter: int | None = None
         self._steps_of_line: int | None = None
         self._is_total_the_step = False
         self._earlier_steps = 0
-        # This counts the lines that were taken for those of an evaluation that does not say so.
-        self._left_out = 0
         self._without_loss = self._most_without_loss = 0
 
     def feed(self, layout: Layout, numbers: Sequence[str], values: Values, epoch: str) -> list[Sample]:
@@ -85,19 +78,17 @@ class LineKind(Source):
         if self._is_total_the_step and layout.total is not None:
             layout = replace(layout, step=layout.total, total=None, counters=(*layout.counters, layout.total))
             total = self.total = None
+        count = whole(numbers, layout.step)
         # One rank's header of the next epoch can come before another rank's line for the last step.
-        if layout.epoch is None and self.ranks.ranks > 1 and whole(numbers, layout.step) == self._counter:
-            epoch = self._epoch
-        # A loop of another length within an epoch is an evaluation that does not say so.
-        if epoch and epoch == self._epoch and total != self.total and None not in (total, self.total):
-            self._left_out += 1
+        if layout.epoch is None and self.ranks.ranks > 1 and count == self._counter:
+            epoch = self.loop.last.epoch
+        place = Place(epoch, count, total, layout.epoch is not None, layout.names)
+        starts_again = self.ranks.ranks == 1 and self.loop.starts_again(place)
+        if not self.loop.accepts(place, self.ranks.ranks > 1):
             return []
-        # So is one that starts again within an epoch, after a line has spoken of an evaluation.
-        is_same_epoch = self.follows_evaluation and None not in (layout.epoch, layout.step) and epoch == self._epoch
-        if is_same_epoch and self.ranks.ranks == 1 and (whole(numbers, layout.step) or 0) < (self._counter or 0):
-            self._left_out += 1
-            return []
-        self._epoch, self.total, self.follows_evaluation = epoch, total, False
+        if starts_again:
+            self.ranks.forget_steps()
+        self.total = total
         if layout.step is None:
             is_new = not self._is_repeat(layout, numbers, values)
             values = values if is_new or (is_diverged(values) and not self.has_diverged) else {}
@@ -147,8 +138,8 @@ class LineKind(Source):
         self.doubts |= self._choice.doubts
         if self.lines == 1 and self.ranks.ranks > 1 and self.layout.rank is None:
             self.doubts["later lines"] = f"all {self.ranks.ranks:,} name the same step, so they are taken as its ranks"
-        if self._left_out > self.lines and LOSS in self.fields:
-            self.fields[LOSS] += f", with {self._left_out:,} lines of another loop taken as an evaluation's"
+        if self.loop.left_out and LOSS in self.fields:
+            self.fields[LOSS] += f", without {self.loop.left_out:,} like lines taken as an evaluation's"
         for metric in STEP_TIME, THROUGHPUT:
             if 0 < 4 * self.counts.get(metric, 0) < self.counts.get(LOSS, 0):
                 self.fields[metric] += ", taken as training's though most of its lines lack it"
@@ -169,7 +160,7 @@ class LineKind(Source):
             whole(numbers, self.counter_position(layout)),
             (self._counter or 0) + (self._steps_of_line or 1),
         )
-        goes_on = counter is not None and (epoch != self._epoch or counter >= least)
+        goes_on = counter is not None and (epoch != self.loop.last.epoch or counter >= least)
         is_alike = layout.title == own.title and (layout.names <= own.names or layout.names >= own.names)
         # One line does not show yet what is usual. But a word before its title, as in "Summary: loss", sets it apart.
         if goes_on or is_alike or (self.lines < 2 and not layout.title.endswith(f" {own.title}")):
@@ -202,7 +193,7 @@ class LineKind(Source):
             rank = numbers[layout.rank] if isinstance(layout.rank, int) else layout.rank
             self._rank = self._rank or rank
             return rank != self._rank
-        last, self._last = self._last, (self._epoch, values.copy())
+        last, self._last = self._last, (self.loop.last.epoch, values.copy())
         # Two steps can print the same loss, but hardly the same gradient norm, or many digits within an epoch.
         has_norm = 0 < values.get(GRAD_NORM, (0.0,))[0] < math.inf
         loss, resolution = values.get(LOSS, (1.0, 0.0))
@@ -243,15 +234,15 @@ class LineKind(Source):
         steps_done, steps_of_line = self._progress()
         for metric, value in values.items():
             if metric not in losses and (field := layout.fields.get(metric)):
-                clock = _seconds(layout.clock, numbers) if metric == STEP_TIME and metric not in self.counts else None
+                clock = seconds_at(layout.clock, numbers) if metric == STEP_TIME and metric not in self.counts else None
                 is_sure = is_plain(field) or (layout.has_meter and field.rank == names.VAGUE_TIME)
                 rate = values.get(THROUGHPUT, (0.0,))[0] or (0.0 if THROUGHPUT in self.counts else None)
                 progress = steps_done, clock, steps_of_line, self.lines
-                total = _seconds(layout.total_time, numbers)
+                total = seconds_at(layout.total_time, numbers)
                 own = Reading(key, layout, field, value, *progress, rate, key != self.key, step, total)
                 if metric == STEP_TIME and metric not in self.counts:
                     counts_epochs = self.lines > 1 and self._counting().counter == EPOCH
-                    own = own._replace(left_per_step=_left_per_step(layout, numbers), counts_epochs=counts_epochs)
+                    own = own._replace(left_per_step=layout.left_per_step(numbers), counts_epochs=counts_epochs)
                 for reading in self._choice.add(own, bool(layout.format) or (key == self.key and is_sure)):
                     samples += self._take(reading)
         return samples
@@ -288,23 +279,3 @@ class LineKind(Source):
         elif self.time and times:
             self.fields[STEP_TIME] = self.time.label
         return [sample for time in times for sample in self.samples({STEP_TIME: time.value}, time.step)]
-
-
-def _left_per_step(layout: Layout, numbers: Sequence[str]) -> float | None:
-    """Return the time that a line says is left, divided by the steps that its counter has to go, or None."""
-    if not (seconds := _seconds(layout.time_left, numbers)):
-        return None
-    steps = (whole(numbers, layout.total) or 0) - (whole(numbers, layout.step) or 0)
-    return seconds / steps if steps > 0 else None
-
-
-def _seconds(positions: Sequence[int], numbers: Sequence[str]) -> float | None:
-    """Return the seconds of the time stamp or the duration at these positions, or None if the line has none."""
-    if not positions or not numbers:
-        return None
-    seconds = 0.0
-    for at in positions:
-        # Python's logging puts a comma before the milliseconds.
-        text = numbers[at].replace(",", ".", 1) if len(positions) > 1 else numbers[at]
-        seconds = 60 * seconds + abs(parse_number(text)[0])
-    return seconds if math.isfinite(seconds) else None

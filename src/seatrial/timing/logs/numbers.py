@@ -113,3 +113,21 @@ def parse_count(text: str) -> int:
 def inverse(value: float, resolution: float) -> tuple[float, float]:
     """Return the reciprocal of a value and the resolution of that, to turn a rate into a time or the reverse."""
     return (1 / value, resolution / value / value) if value else (math.inf, 0.0)
+
+
+def whole(numbers: Sequence[str], position: int | None) -> int | None:
+    """Return the number at a position if it is a count, otherwise None."""
+    text = "" if position is None else numbers[position].replace(",", "").removesuffix(".").removesuffix(".0")
+    return int(text) if text.isdigit() and len(text) < 16 else None
+
+
+def seconds_at(positions: Sequence[int], numbers: Sequence[str]) -> float | None:
+    """Return the seconds of the time stamp or the duration at these positions, or None if the line has none."""
+    if not positions or not numbers:
+        return None
+    seconds = 0.0
+    for at in positions:
+        # Python's logging puts a comma before the milliseconds.
+        text = numbers[at].replace(",", ".", 1) if len(positions) > 1 else numbers[at]
+        seconds = 60 * seconds + abs(parse_number(text)[0])
+    return seconds if math.isfinite(seconds) else None

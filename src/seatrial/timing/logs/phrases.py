@@ -57,7 +57,8 @@ _REWRITES = tuple(
         (r"\b(loss(?:es)?) ?[:=] ?\[#,? #", r"\1_first: #, \1_second: #"),
         # Average loss at step 100: 0.53
         (
-            rf"\b(\w*loss|cost)(?: \([\w ]+\))? (?:at|after|for|in|on|of|@) ((?:{_COUNTER} ?#(?:/#)?,? ?)+)(?:[:=]|is) ?#",
+            rf"\b(\w*loss|cost)(?: \([\w ]+\))? (?:at|after|for|in|on|of|@) "
+            rf"((?:{_COUNTER} ?#(?:/#)?,? ?)+)(?:[:=]|is) ?#",
             r"\2, \1: #",
         ),
         # After 100 training steps, loss on the training batch is 0.53

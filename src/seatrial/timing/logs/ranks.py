@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Sequence
 
 from seatrial.timing.logs.fields import GRAD_NORM, LOSS, Values, is_diverged
-from seatrial.timing.logs.layout import Layout, parse
+from seatrial.timing.logs.layout import Layout
+from seatrial.timing.logs.shapes import parse
 
 _MAX_KINDS = 64
 _NUMBER = r"-?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?"
@@ -69,6 +70,11 @@ class RankDeduplicator:
             return {}
         self._since_kept[kind] = 1
         return values
+
+    def forget_steps(self) -> None:
+        """Begin a new pass, whose steps are no repeats of the recent ones."""
+        self._recent.clear()
+        self._copies.clear()
 
     def has_seen(self, step: object) -> bool:
         """Return whether a recent line named this step."""

@@ -36,7 +36,7 @@ _WEIGHT_OF_A_STEP = 3
 # A line without any of these says nothing about training.
 _TELLING = re.compile(
     r"loss|step|it(?:er|r|\b)|ep(?:och|\b)|batch|update|time|/s|ms\b|\ds\b|sec|mem|train|val|test|predict|nll|cost|xent"
-    r"|ppl|perplex|ps\b|s/|entropy|\bce\b|throughput|sampling|generating|━|\d/\d|\[\d+\]|\blr\b|acc\b"
+    r"|ppl|perplex|ps\b|s/|entropy|\bce\b|throughput|sampling|generating|━|\d/\d|\[\d+\]|\blr\b|acc(?:uracy|\b)"
     r"|:\d\d\W{1,4}\d+ +\d+\.\d"
 )
 _EVALUATION_HEADING = re.compile(rf"{EVALUATION.pattern}(?: (?:on|at|the|set|model|(?:epoch|step) 0))*$")
@@ -133,10 +133,11 @@ class Reader:
         doubts = why_missing(best.counts, "the training line") | doubts | best.doubts
         unread = {metric: doubts[metric] for metric in doubts if metric not in best.counts}
         # Lines that differ only in their title may be an evaluation's, or those of another stage of training.
-        alike = [kind for kind in kinds if isinstance(best, LineKind) and kind is not best and _is_twin(kind, best)]
-        if alike and LOSS in best.fields:
-            unread["other lines"] = f'{alike[-1].lines:,} under "{alike[-1].layout.title}" are taken as no training'
-        return Origin(best.name, best.fields, unread, best.counter)
+        alike = [kind for kind in kinds if kind.layout.losses and kind is not best and _is_twin(kind, best)]
+        fields = best.fields.copy()
+        if alike and LOSS in fields:
+            fields[LOSS] += f", without {alike[-1].lines:,} lines of another title taken as no part of training"
+        return Origin(best.name, fields, unread, best.counter)
 
     def counter_of(self, key: str | None) -> str:
         """Return what the source with this key counts: steps, epochs or only its samples."""
@@ -190,10 +191,16 @@ def _is_credible(source: Source) -> bool:
     return loss is not None and loss.rank < COMPONENT
 
 
-def _is_twin(kind: LineKind, other: LineKind) -> bool:
+def _is_twin(kind: LineKind, other: Source) -> bool:
     """Return whether a kind of line has the counters and the fields of another, and a fair share of its lines."""
-    return kind.key.partition(":")[2] == other.key.partition(":")[2] and (
-        kind.layout.names == other.layout.names and kind.counter == other.counter and 4 * kind.lines > other.lines + 4
+    return (
+        isinstance(other, LineKind)
+        and kind.key.partition(":")[2] == other.key.partition(":")[2]
+        and (
+            kind.layout.names == other.layout.names
+            and kind.counter == other.counter
+            and 4 * kind.lines > other.lines + 4
+        )
     )
 
 

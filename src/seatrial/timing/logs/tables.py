@@ -13,9 +13,8 @@ from seatrial.timing.logs import events, names
 from seatrial.timing.logs.choices import Reading
 from seatrial.timing.logs.fields import GRAD_NORM, LOSS, SAMPLE, STEP, STEP_TIME, THROUGHPUT, Sample, Source, Values
 from seatrial.timing.logs.layout import Layout
-from seatrial.timing.logs.line_kind import whole
 from seatrial.timing.logs.names import EVALUATION, words
-from seatrial.timing.logs.numbers import NUMBER, Field, read_values
+from seatrial.timing.logs.numbers import NUMBER, Field, read_values, whole
 from seatrial.timing.logs.times import TimeCheck
 
 _NUMBER = re.compile(NUMBER, re.ASCII)

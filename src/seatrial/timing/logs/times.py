@@ -147,6 +147,8 @@ class TimeCheck:
             if _fits(seconds, clock, least) and abs(seconds - clock) <= abs(if_of_lines / divisor - clock):
                 self.divisor = divisor
                 return Span.STEP, f", one step's{unit} by the lines' clock"
+        if field.rank == OTHER_TIME and field.scale and _fits(if_of_lines, clock, 0.85):
+            return self._divided(Span.LINE, "the time between two lines by their clock", _TOO_LONG)
         # A mean that includes the warm-up is longer than the clock allows, which no part of a step would be.
         if field.rank == OTHER_TIME and not (self._layout.has_meter and 0 < clock < if_of_steps and field.scale):
             raise _DoubtError("may be the time of a part of the step")
@@ -224,7 +226,7 @@ class TimeCheck:
         # A running mean can rise for a while too, but by little.
         is_mean = span is Span.RUN and self._field.rank < ELAPSED_TIME and max(values) < min(1.5 * values[0], 1000)
         is_coarse = usual < 3 * digit or (not self._field.scale and digit >= 1 and usual >= _MOST_BETWEEN_LINES)
-        if not is_steady or is_mean or is_coarse or self._field.rank == OTHER_TIME:
+        if not is_steady or is_mean or is_coarse or (self._field.rank == OTHER_TIME and span is Span.RUN):
             raise _DoubtError(doubt)
         return span, f"{'' if self._field.scale else ', taken as seconds'}, {remark}, divided by the steps"
 

@@ -9,10 +9,10 @@ from itertools import combinations, pairwise
 from seatrial.timing.logs.counters import UnnamedCounter
 from seatrial.timing.logs.fields import LOSS, STEP, Sample, Values
 from seatrial.timing.logs.layout import Layout
-from seatrial.timing.logs.line_kind import LineKind, whole
-from seatrial.timing.logs.numbers import Field, parse_number
+from seatrial.timing.logs.line_kind import LineKind
+from seatrial.timing.logs.numbers import Field, parse_number, whole
 
-_SAYS_TRAINING = re.compile(r"(?i)(?<![a-z])(?:train(?:ing|er)?|epochs?|lr|learning.rate)(?![a-z])")
+_SAYS_TRAINING = re.compile(r"(?i)(?<![a-z])(?:train(?:ing|er)?|epochs?(?!\W+\d{7})|lr|learning.rate)(?![a-z])")
 _MAX_GUESSES = 8
 # So many first values decide. A long run of them is compared in groups, which also averages out their noise.
 _MAX_VALUES, _MAX_GROUPS = 512, 64
@@ -97,7 +97,8 @@ def _falls(values: Sequence[float]) -> bool:
 
 
 def _is_schedule(values: Sequence[float]) -> bool:
-    """Return whether values never rise, and either mostly stand still or fall by an even amount or share."""
+    """Return whether values never rise, and mostly stand still, or fall evenly, or fall ever faster at first."""
     falls, shares = [a - b for a, b in pairwise(values)], [1 - b / a for a, b in pairwise(values)]
     is_even = any(max(steps) < 1.25 * min(steps) for steps in (falls, shares))
-    return min(falls) >= 0 and (is_even or 2 * falls.count(0) > len(falls))
+    gains_speed = all(a < b for a, b in pairwise(falls[:6]))
+    return min(falls) >= 0 and (is_even or gains_speed or 2 * falls.count(0) > len(falls))
