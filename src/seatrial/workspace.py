@@ -102,6 +102,8 @@ class Pick(Struct, frozen=True, kw_only=True):
     tests_of_other_shards: frozenset[str] = frozenset()
     # On the base after --fail-fast, only these tests run, which failed on head. Others are treated as absent.
     only: frozenset[str] | None = None
+    # With `only`, the tests of these files are listed and not run, which shows whether the files load on the base.
+    unreadable_on_head: tuple[str, ...] = ()
 
     @property
     def is_whole(self) -> bool:
@@ -132,6 +134,8 @@ class StepNotes:
     files: list[str] = field(default_factory=list)
     tools: dict[str, str] = field(default_factory=dict)
     compiler_cache: CompilerCache | None = None
+    # These announced failures are files that do not load, which a suite that is cut short must not take for tests.
+    unreadable: list[str] = field(default_factory=list)
 
     def added_to(self, facts: Observation) -> Observation:
         """Return the observation with these remarks, notices, files, tools and compiler cache statistics added."""

@@ -141,6 +141,31 @@ def test_fail_fast_goes_on_if_the_base_excuses_the_failure(project, tmp_path, ba
     assert (result.code, statuses(result)["later"]) == (code, later)
 
 
+@pytest.mark.parametrize("workers", [1, 2])
+def test_fail_fast_stops_at_a_file_that_does_not_load(project, tmp_path, workers):
+    files = {"test_a.py": f"def test_a(): open({str(tmp_path / 'ran')!r}, 'w')", "test_b.py": "def test_b(): pass"}
+    head = {"test_a.py": "import absent", "test_b.py": "def test_b(): assert False"}
+    project.propose(f"[pytest.unit]\nworkers = {workers}", files, head)
+    result = project.check("-x")
+    assert (result.code, result.found()) == (1, [("unit", "failed", "test_a.py")])
+    assert (result.finding("failed")["on_base"], result.json["stopped_early"]) == ("loads on base", True)
+    assert result.outcomes("unit") == {"test_a.py": "failed"}
+    assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize(
+    ("policy", "failed"), [("", []), ('allow = ["inherited"]', []), ('quarantine = ["test_a.py"]', ["test_b.py::test"])]
+)
+def test_fail_fast_reports_a_file_that_does_not_load_on_the_base_either(project, policy, failed):
+    files = {"test_a.py": "def test(:", "test_b.py": "def test(): pass"}
+    head = {"test_b.py": f"def test(): assert {not failed}"}
+    project.propose(f"[pytest.unit]\n{policy}", files, head)
+    result = project.check("-x")
+    codes = {finding["subject"]: finding["code"] for finding in result.json["findings"]}
+    assert codes == {"test_a.py": "inherited"} | dict.fromkeys(failed, "failed")
+    assert (result.code, result.json["stopped_early"]) == ((0, False) if "allow" in policy else (1, True))
+
+
 def test_fail_fast_changes_nothing_about_a_pass(project):
     project.propose(CTEST + 'quarantine = ["a"]\n' + PASSING, {"CMakeLists.txt": ctests(a="false", b="true")})
     result = project.check("-x")

@@ -63,7 +63,7 @@ class Picks:
         """Return only the tests that a comparison with head needs, unless later steps use what the suite writes."""
         keywords = self.on_head(name).keywords
         if head and head.is_cut_short:
-            return Pick(only=frozenset(head.listed))
+            return Pick(only=frozenset(head.listed), unreadable_on_head=head.unreadable)
         if head is None or name in self._read_by_others:
             return Pick()
         # A sanitizer reports a place once in each process, so any test of the base may have head's report.

@@ -248,9 +248,10 @@ class Runner:
         except Cancelled:
             if step.name != self._suite_to_cut_short:
                 raise
-            so_far = self.journal.so_far(step.name, side).cases
-            failed = tuple(case.name for case in so_far if case.outcome == "failed")
-            return Observation(cases=so_far, listed=failed, is_cut_short=True, remark="stopped at its first failure")
+            so_far, unreadable = self.journal.so_far(step.name, side).cases, tuple(work.notes.unreadable)
+            failed = tuple(case.name for case in so_far if case.outcome == "failed" and case.name not in unreadable)
+            remark = "stopped at its first failure"
+            return Observation(cases=so_far, listed=failed, unreadable=unreadable, is_cut_short=True, remark=remark)
         except Unavailable:
             watch.look()
             watch.accept()

@@ -14,6 +14,7 @@ from seatrial.model.shard import Share
 from seatrial.model.text import count
 from seatrial.reuse.unit import Unit
 from seatrial.suites import deal
+from seatrial.suites.names import is_within
 from seatrial.suites.settings import SuiteStep, excludes_file, is_selected, unmatched_places
 from seatrial.workspace import Pick, Workspace
 
@@ -47,7 +48,7 @@ class Suite(Struct, frozen=True, kw_only=True):
     directories: Sequence[Path] = ()
     # These tests pass by making a sanitizer complain.
     expect_reports: Collection[str] = ()
-    # These files were skipped or failed before their tests could be listed.
+    # These files were skipped or failed before their tests could be listed. The kind has announced the failures.
     unlisted: Sequence[Case] = ()
 
 
@@ -57,10 +58,9 @@ def observe(step: SuiteStep, work: Workspace, suite: Suite) -> Observation:
     work.offer_rerun(suite.run, suite.directories)
     selected = partial(is_selected, step)
     broken = [case for case in suite.unlisted if case.outcome == "failed" and not excludes_file(step, case.name)]
-    for case in broken:
-        work.show_failure(case)
     skipped = [c for c in suite.unlisted if c.outcome == "skipped" and selected(c.name) and pick.admits(c.name)]
     listed = [name for name in suite.names if selected(name) and pick.admits(name)]
+    only_listed = [name for name in suite.names if is_within(name, pick.unreadable_on_head) and selected(name)]
     share = _shard_share(work, suite, listed, pick)
     wanted = set(share.names if share else listed) - pick.settled - pick.tests_of_other_shards
     inside: Mapping[str, tuple[str, ...] | None] = {}
@@ -88,7 +88,7 @@ def observe(step: SuiteStep, work: Workspace, suite: Suite) -> Observation:
     tied = [group for group in suite.tied_groups() if others.intersection(group)] if others else []
     return structs.replace(
         facts,
-        listed=tuple(listed),
+        listed=(*listed, *only_listed),
         diagnostics=sanitizers.reports(
             work, [case for case in facts.cases if case.name not in suite.expect_reports], work.exits
         ),

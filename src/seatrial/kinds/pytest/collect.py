@@ -55,26 +55,22 @@ class Collection(Struct, frozen=True):
 
 
 class _Listing:
-    """Follows the events of a process that lists the tests, so that a file that does not load is shown at once."""
+    """Follows the events of a process that lists the tests, so that a file that does not load fails at once."""
 
     def __init__(self, step: Pytest, work: Workspace, file: Path) -> None:
         self._step, self._work, self.file = step, work, file
         self._searched_bytes = 0
-        self._cases: dict[tuple[str, str], Case] = {}
+        self.broken: list[Case] = []
 
-    def show_broken_files(self) -> bool:
-        """Show the files that have failed since the last call, and return False to let the process run."""
+    def announce_broken_files(self) -> bool:
+        """Announce the files that have failed since the last call, and return False to let the process run."""
         failures, self._searched_bytes = probe.failures_after(self.file, self._searched_bytes)
         for event in failures:
-            if not excludes_file(self._step, event["name"]):
-                self._work.show_failure(self.case_of(event))
+            self.broken.append(case := probe.case_of(event, self._work))
+            if not excludes_file(self._step, case.name):
+                self._work.notes.unreadable.append(case.name)
+                self._work.announce(case)
         return False
-
-    def case_of(self, event: dict[str, Any]) -> Case:
-        """Return the case of a file that failed or was skipped, whose log is written only once."""
-        if (key := (event["name"], event["output"])) not in self._cases:
-            self._cases[key] = probe.case_of(event, self._work)
-        return self._cases[key]
 
 
 def collect(step: Pytest, work: Workspace, waiting: WaitingProcess | None = None) -> Collection:
@@ -84,7 +80,7 @@ def collect(step: Pytest, work: Workspace, waiting: WaitingProcess | None = None
     """
     if waiting:
         listed = _Listing(step, work, waiting.listing)
-        ended = waiting.start(listed.show_broken_files)
+        ended = waiting.start(listed.announce_broken_files)
     else:
         argv, file = probe.prepare(step, work, "collect", batches=None, only_files=files_of(work.pick.keywords))
         listed = _Listing(step, work, file)
@@ -98,13 +94,14 @@ def collect(step: Pytest, work: Workspace, waiting: WaitingProcess | None = None
             need=Need(exclusive=True, only_lists=True),
             quiet=True,
             env=probe.hash_seed(work),
-            look=listed.show_broken_files,
+            look=listed.announce_broken_files,
         )
     events = list(probe.events(listed.file, ended))
     listing = next((event for event in events if "collected" in event), None)
     if ended and (listing is None or ended.code not in (0, probe.TESTS_FAILED, probe.NO_TESTS)):
         raise StepFailed("collect tests", ended.message, ended)
     assert listing
+    listed.announce_broken_files()
     tests = {}
     why_serial = "pytest-cov measures them" if listing["measures_coverage"] else None
     for name, path, marker, labels, group, skips in listing["collected"]:
@@ -121,8 +118,8 @@ def collect(step: Pytest, work: Workspace, waiting: WaitingProcess | None = None
             declared_skips=tuple(skips),
         )
         why_serial = why_serial or next((f'some have the marker "{label}"' for label in ties), None)
-    unlisted = [listed.case_of(event) for event in events if event.get("collector")]
-    return Collection(tests, unlisted, why_serial, listing["xdist_workers"])
+    skipped = [probe.case_of(event, work) for event in events if event.get("outcome") == "skipped"]
+    return Collection(tests, listed.broken + skipped, why_serial, listing["xdist_workers"])
 
 
 def _marker_need(args: list[Any], keywords: dict[str, Any]) -> Need | str:
