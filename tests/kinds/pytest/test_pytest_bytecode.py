@@ -50,3 +50,41 @@ def test_an_edit_at_run_time_is_seen_though_it_keeps_the_size_and_the_time(check
 
 def test_new_settings_of_pytest_compile_everything_again(check):
     assert check({"pytest.ini": "[pytest]"}) == (["passed"], {"lib.py", "loud.py", "test_a.py"})
+
+
+# Each of these plugins changes how files are compiled, so that the test passes only while VALUE is 1.
+REWRITER = """
+import ast, _pytest.assertion.rewrite as rewrite
+plain = rewrite.rewrite_asserts
+def rewrite_asserts(module, *more):
+    module.body += ast.parse("lib.ONE = VALUE").body
+    plain(module, *more)
+rewrite.rewrite_asserts = rewrite_asserts
+"""
+LOADER_CLASS = """
+from importlib.machinery import SourceFileLoader
+SourceFileLoader.source_to_code = lambda _, text, path: compile(text.replace(b"ONE = 1", b"ONE = VALUE"), path, "exec")
+"""
+ONE_LOADER = """
+import importlib.util, sys, types
+spec = importlib.util.spec_from_file_location("lib", __file__.replace("plugin.py", "lib.py"))
+spec.loader.source_to_code = lambda text, path: compile("ONE = VALUE", path, "exec")
+sys.meta_path.insert(0, types.SimpleNamespace(find_spec=lambda name, *more: spec if name == "lib" else None))
+"""
+
+
+@pytest.mark.parametrize("plugin", [REWRITER, LOADER_CLASS, ONE_LOADER], ids=["rewriter", "class", "loader"])
+def test_a_plugin_that_changes_how_files_are_compiled_gets_no_saved_bytecode(project, plugin):
+    files = {"conftest.py": "pytest_plugins = ['plugin']", "lib.py": "ONE = 1", "loud.py": "", "test_a.py": TEST}
+    project.commit({"seatrial.toml": "[pytest.py]\nrepeat-budget = 0", **files})
+    for value, outcome in [("1", "passed"), ("2", "failed")]:
+        project.commit({"plugin.py": plugin.replace("VALUE", value)})
+        assert project.check("--all").outcomes("py") == {"test_a.py::test_it": outcome}
+
+
+def test_an_option_that_changes_rewriting_counts_in_a_file_of_any_name(project):
+    files = {"conftest.py": "def pytest_assertion_pass(): raise ValueError", "test_a.py": "def test_it(): assert id"}
+    project.commit({"seatrial.toml": "[pytest.py]\nrepeat-budget = 0\nargs = ['-c', 'ci.ini']", **files})
+    for value, outcome in [("false", "passed"), ("true", "failed")]:
+        project.commit({"ci.ini": f"[pytest]\nenable_assertion_pass_hook = {value}"})
+        assert project.check("--all").outcomes("py") == {"test_a.py::test_it": outcome}
