@@ -3,13 +3,12 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, nullcontext
-from itertools import product
 
 from msgspec import structs
 
 from seatrial.config import graph
 from seatrial.config.patterns import path_matcher
-from seatrial.host import cache, durations, logs
+from seatrial.host import cache, durations, logs, toolchain
 from seatrial.host.changed_files import MAX_FILE_BYTES
 from seatrial.kinds.coverage import cpp_counts, cpp_lines, python_lines
 from seatrial.kinds.coverage.cpp_build import InstrumentedBuild
@@ -122,9 +121,9 @@ def _shipped(step: Coverage, sources: Sequence[Source], lender: Lender, work: Wo
     """Return the sources that a wheel holds which the suites use. Its installed copy tells, or else its path."""
     origins, found = Origins(work.src, work.files()), set[str | None]()
     for name in graph.transitive_dependencies(lender.steps("head"), step.suites):
-        seen, sites = lender.seen("head", name), python_lines.site_packages(work.out.with_name(name))
+        seen, site = lender.seen("head", name), toolchain.site_packages(work.out.with_name(name))
         members = grouped((member.rpartition("/")[2], member) for member in (seen.sizes if seen else ()))
-        for source, site in product(sources, sites):
+        for source in sources if site.is_dir() else ():
             for member in members.get(source.path.rpartition("/")[2], ()):
                 by_path = source.path if f"/{source.path}".endswith(f"/{member}") else None
                 found.add(origins.source_of(str(site / member)) or by_path)

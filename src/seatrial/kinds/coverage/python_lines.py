@@ -127,17 +127,12 @@ class Tracing:
             (directory / name).write_bytes(content.removeprefix(b"\xef\xbb\xbf"))
 
 
-def site_packages(venv: Path) -> list[Path]:
-    """Return the directory of an environment's packages, or none if `venv` is no environment."""
-    return [*venv.glob("lib/*/site-packages"), *venv.glob("Lib/site-packages")]
-
-
 @contextmanager
 def _started_by(venv: Path | None, directory: Path) -> Iterator[None]:
     """Make a step's environment start the tracing, also in a process that has lost PYTHONPATH or all variables."""
     probes = str(probe("startup/_seatrial_coverage").parent)
     start = f"__import__('_seatrial_coverage').start({str(directory)!a})"
-    files = [site / "00-seatrial-coverage.pth" for site in site_packages(venv)] if venv else []
+    files = [toolchain.site_packages(venv) / "00-seatrial-coverage.pth"] if venv else []
     try:
         for file in files:
             file.write_text(f"import sys; sys.path.append({probes!a}); {start}; sys.path.pop()\n")
