@@ -822,50 +822,9 @@ def test_a_line_that_only_repeats_its_form_stays_one_line():
     assert glued_lines("head 1 loss 0.7 | head 2 loss 0.5 | ") == []
 
 
-CURVE = [round(2 / n + 0.01 * (n % 3), 4) for n in range(1, 21)]
-
-
-def unnamed(template, values=CURVE):
-    return [template.format(n=n, x=x) for n, x in enumerate(values, 1)]
-
-
-@pytest.mark.parametrize(
-    ("template", "name"),
-    [
-        ("iter {n} lr 0.01 Err {x} top1 0.5", "Err"),
-        ("epoch {n} margin 0.2 pose_train {x} pose_valid 0.5", "pose_train"),
-        ("Step {n}: {x}", "a number with no name"),
-        ("train {n} {x} 10.5", "a number with no name"),
-        ("[10:00:{n:02}] {n} {x}", "a number with no name"),
-    ],
-)
-def test_an_unknown_number_that_falls_is_taken_as_the_loss(template, name):
-    series, reader = read(["Training", *unnamed(template)])
-    assert (series, reader.origin.fields["loss"]) == ({"loss": CURVE}, f"{name}, taken as the loss since it falls")
-
-
-@pytest.mark.parametrize(
-    "lines",
-    [
-        ["Training", *unnamed("step {n} score {x}", CURVE[::-1])],
-        ["Training", *unnamed("step {n} score {x}", [0.5, 0.7, 0.4, 0.6] * 5)],
-        ["Training", *unnamed("step {n} explore {x}", [0.9**n for n in range(1, 21)])],
-        ["Training", *unnamed("step {n} {x}", [1 + math.cos(n / 7) for n in range(20)])],
-        ["Training", *unnamed("step {n} gap {x} reward 5.5")],
-        ["Training", *unnamed("step {n} gap {x} value_loss 0.5 policy_loss 0.5")],
-        ["Solving", *unnamed("iter {n} gap {x}")],
-        ["rank train-score", *unnamed("{n}/20 {x}")],
-        unnamed("10:00:{n:02} GET /train 200 {x}"),
-    ],
-)
-def test_an_unknown_number_is_no_loss_without_a_fall_in_a_log_of_training(lines):
-    assert "loss" not in read(lines)[0]
-
-
-def test_a_long_log_gives_an_unknown_loss_in_every_line():
-    reader, losses = Reader(), [round(9 / n, 6) for n in range(1, 900)]
-    block = "\n".join(unnamed("train step {n} J={x:.6f} step time 25.5 ms", losses)) + "\n"
-    assert [one.value for one in read_block(reader, block) if one.metric == "loss"] == losses
+def test_a_number_that_no_name_calls_a_loss_is_none_however_it_falls():
+    # If its course decided, one run of a side could have a loss and the next none, which fails a benchmark.
+    assert "loss" not in read(log("train step {n} gap {loss} step time {s}s"))[0]
 
 
 @pytest.mark.parametrize(

@@ -98,9 +98,6 @@ def _columns(reader: Reader, layout: Layout, probe: Sequence[Sample], numbers: d
     kind = reader.by_line.kinds.get(layout.key)
     if not kind or not kind.marks or reader.record.held or any(sample.format != kind.key for sample in probe):
         return []
-    guesses = () if reader.by_line.names_a_loss else reader.by_line.unnamed.guesses.values()
-    if any(not one.is_refuted and (one.key.endswith(layout.key) or one.is_credible) for one in guesses):
-        return []
     if layout.step is None and reader.by_line.echoes.has_found:
         return []
     if kind.time and (kind.time.divisor != 1 or kind.time.span in (Span.LINE, Span.RUN)):

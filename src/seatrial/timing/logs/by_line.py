@@ -16,7 +16,6 @@ from seatrial.timing.logs.numbers import NULLS, read_values, whole
 from seatrial.timing.logs.ranks import Echoes, glued_lines
 from seatrial.timing.logs.shapes import NUMBERS, parse
 from seatrial.timing.logs.terms import is_adversary, is_generators_whole
-from seatrial.timing.logs.unnamed import UnnamedLosses
 
 _MAX_KINDS = 32
 # A fraction or a percentage that is no part of a time stamp is a result.
@@ -32,9 +31,6 @@ class ByLine:
         self.skipping: Format | None = None
         self.epoch = ""
         self.echoes = Echoes()
-        self.unnamed = UnnamedLosses()
-        # A line with a loss, or with terms of one, has come twice, so no other number is tried as the loss.
-        self.names_a_loss = False
         self._line = self._line_before = ""
         # A line has said in words that the loss is not finite.
         self.has_diverged = False
@@ -77,22 +73,17 @@ class ByLine:
             self.has_diverged = True
             return []
         is_named_time = layout.has_epoch_time or (STEP_TIME in values and is_plain(layout.fields[STEP_TIME]))
-        is_telling = values or layout.shows_progress or layout.losses
-        if not (is_telling or layout.spare) or (self._is_sampling and not is_named_time):
+        if not (values or layout.shows_progress or layout.losses) or (self._is_sampling and not is_named_time):
             return []
         epoch = self.epoch if layout.epoch is None else numbers[layout.epoch]
         if self._follows_evaluation and self._belongs_to_evaluation(layout):
             return []
-        guessed = [] if layout.losses or self.names_a_loss else self.unnamed.feed(layout, numbers, values, epoch)
-        if not is_telling:
-            return guessed
-        self.names_a_loss |= bool(layout.losses) and layout.key in self.kinds
         # A rare loss that names no step may be the evaluation's, so it does not show that training has resumed.
         is_rare = 2 * (self.kinds[layout.key].lines if layout.key in self.kinds else 0) + 1 < self.echoes.steps
         self._follows_evaluation &= is_rare and bool(layout.losses) and not (layout.counters or layout.says_training)
         self._has_time = STEP_TIME in values or (self._has_time and not layout.losses)
         copies = max(self.echoes.copies(layout, numbers, values), is_diverged(values))
-        return guessed + [one for _ in range(copies) for one in self._sort(layout, numbers, values.copy(), epoch)]
+        return [sample for _ in range(copies) for sample in self._sort(layout, numbers, values.copy(), epoch)]
 
     def parts(self) -> list[LineKind]:
         """Return the kinds whose loss has a name of its own while another loss is printed about as often."""
@@ -112,13 +103,13 @@ class ByLine:
 
     def finish(self) -> list[Sample]:
         """Return the samples that only the end of the log decides."""
-        return [sample for kind in (*self.kinds.values(), *self.unnamed.guesses.values()) for sample in kind.finish()]
+        return [sample for kind in self.kinds.values() for sample in kind.finish()]
 
     def _notice_evaluation(self, layout: Layout, line: str) -> None:
         """Note whether a line begins an evaluation, lies within one or ends one."""
         self._follows_evaluation |= layout.is_evaluation
         if layout.is_evaluation or (self._follows_evaluation and not (layout.losses or layout.counters)):
-            for kind in (*self.kinds.values(), *self.unnamed.guesses.values()):
+            for kind in self.kinds.values():
                 kind.loop.notice(is_evaluation=layout.is_evaluation, has_result=bool(_RESULT.search(line)))
         is_indented = line.startswith((" ", "\t")) and not layout.counters
         opens_block = layout.is_evaluation and line.rstrip().endswith(":")

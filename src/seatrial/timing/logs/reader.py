@@ -36,8 +36,7 @@ _WEIGHT_OF_A_STEP = 3
 # A line without any of these says nothing about training.
 _TELLING = re.compile(
     r"loss|step|it(?:er|r|\b)|ep(?:och|\b)|batch|update|time|/s|ms\b|\ds\b|sec|mem|train|val|test|predict|nll|cost|xent"
-    r"|ppl|perplex|ps\b|s/|entropy|\bce\b|throughput|sampling|generating|━|\d/\d|\[\d+\]|\blr\b|acc(?:uracy|\b)"
-    r"|:\d\d\W{1,4}\d+ +\d+\.\d"
+    r"|ppl|perplex|ps\b|s/|entropy|\bce\b|throughput|sampling|generating|━|\d/\d|\[\d+\]|acc(?:uracy|\b)"
 )
 _EVALUATION_HEADING = re.compile(rf"{EVALUATION.pattern}(?: (?:on|at|the|set|model|(?:epoch|step) 0))*$")
 
@@ -69,7 +68,6 @@ class Reader:
         line = self._header.named(line.replace("\xa0", " "))
         if not _TELLING.search(line.lower()) and "\b" not in line:
             return ()
-        self.by_line.unnamed.notice(line)
         frame = frame_of(line)
         is_keras = frame is not None and frame.style == "keras"
         samples = self._keras.samples(self._keras.feed(line, is_keras) or {})
@@ -141,8 +139,7 @@ class Reader:
 
     def counter_of(self, key: str | None) -> str:
         """Return what the source with this key counts: steps, epochs or only its samples."""
-        kinds = {**self.by_line.kinds, **self.by_line.unnamed.guesses}
-        source = {self._keras.key: self._keras, **kinds, **self._by_frame.bars}.get(key or "")
+        source = {self._keras.key: self._keras, **self.by_line.kinds, **self._by_frame.bars}.get(key or "")
         return source.counter if source else SAMPLE
 
     @property
@@ -173,8 +170,7 @@ class Reader:
     def _sources(self) -> list[Source]:
         """Return the sources that have samples and may show training."""
         bar = max((bar for bar in self._bars() if bar.counts), key=lambda bar: bar.standing, default=None)
-        guesses = [] if self.by_line.names_a_loss else self.by_line.unnamed.credible()
-        sources = (self._keras, *self.by_line.kinds.values(), bar, *guesses)
+        sources = (self._keras, *self.by_line.kinds.values(), bar)
         return [source for source in sources if source and source.counts and _is_credible(source)]
 
     def _best(self) -> Source | None:

@@ -11,7 +11,7 @@ from seatrial.timing.logs.formats import FORMATS
 from seatrial.timing.logs.layout import Layout
 from seatrial.timing.logs.names import TRAINING, words
 from seatrial.timing.logs.numbers import NUMBER, Field
-from seatrial.timing.logs.slots import STEP_NAME, Slot, counters_of, has_total, slots_of, spare_slots, training_slots
+from seatrial.timing.logs.slots import STEP_NAME, Slot, counters_of, has_total, slots_of, training_slots
 from seatrial.timing.logs.terms import loss_of_terms
 
 _MAX_NUMBERS = 120
@@ -91,8 +91,7 @@ def _layout(shape: str) -> Layout:
     elif is_guess:
         losses = (fields[LOSS].position,)
     has_evaluation = is_labelled_evaluation or len(training) < len(slots)
-    spare = [] if losses or format or re.search(r"(?i)episode|reward|return", shape) else spare_slots(training)
-    if has_evaluation and not losses and not (spare and TRAINING.search(words(spare[0].name))):
+    if has_evaluation and not losses:
         return Layout(is_evaluation=True, begins=begins, ends=ends)
     # A chore's word counts before the first value. After it, it is a remark on a step, as in "(best so far)".
     first = min([*losses, *(one.position for one in fields.values())], default=len(slots))
@@ -122,9 +121,6 @@ def _layout(shape: str) -> Layout:
     share = "share " if not step and re.search(r"[(\[]#%|^[^#]*#% ?[|\[]", shape) else ""
     # A framework's summary of an epoch may have the fields of its steps.
     share = "summary " if format and losses and epoch and not step else share
-    clock = _clock(slots, time)
-    # A table of results has rows of a rank and a score too, but no sign of progress.
-    spare = spare if epoch or named[-1:] not in ([], ["#"]) or fields or clock or _PROGRESS.search(lead) else []
     return Layout(
         format=format,
         fields=fields,
@@ -142,7 +138,6 @@ def _layout(shape: str) -> Layout:
         rank=_rank(shape, slots, counters),
         losses=losses,
         is_loss_a_guess=is_guess and bool(losses),
-        spare=tuple((one.position, one.name) for one in spare if one in uncounted and one not in counters),
         skipped=next((at for name, at in by_name.items() if "skipped" in name and "samples" not in name), None),
         nans=next((at for name, at in by_name.items() if name.endswith("nan iterations")), None),
         has_evaluation=has_evaluation,
@@ -160,7 +155,7 @@ def _layout(shape: str) -> Layout:
             if time and _PASS.fullmatch(name) and slots[at].unit == slots[time.position].unit
         ),
         total_time=totals[:1] if time and time.rank < names.VAGUE_TIME else (),
-        clock=clock,
+        clock=_clock(slots, time),
         time_left=_time_left(shape),
         begins=begins,
         ends=ends,

@@ -14,17 +14,9 @@ _NAME_START = re.compile(r".*(?:[,;|\t{}\[\]()<>=]|\s-+\s|:\s|\s\s|(?<!\w)[:-]|\
 STEP_NAME = re.compile(
     r"\b(?:(?:global ?|mini ?|[gn])?(?:steps?|batch)|it|itrs?|n?iters?|iterations?|updates?|upd?)(?: idx?| num| no)?$"
 )
-_COUNTER_NAME = re.compile(rf"{STEP_NAME.pattern}|\bep(?:och)?$")
 _MAY_COUNT_STEPS = re.compile(r".*\b(?:info|debug)|total (?:steps?|its?|iters?|iterations?)|i|idx|gs|batches")
 _NO_COUNTER = re.compile(
     r"\b(?:max|total|warm ?up|per|log\w*|save|every|skipped|nan|accum\w*|decay|micro|size|number of|of)\b"
-)
-# These words name numbers that may fall and are no loss, or that are better when higher.
-_NOT_SPARE = re.compile(
-    r"\b(?:lr\w*|\w*rate|eta|eps\w*|alpha|beta|gamma|tau|temp\w*|momentum|decay|wd|scale|sigma|std|noise|\w*norm|grad\w*"
-    r"|\w*acc\w*|top|prec\w*|recall|f|auc|m?ap|m?iou|dice|bleu|psnr|ssim|ndcg|hr|mrr|rew\w*|ret(?:urn)?s?|r|q|value"
-    r"|ent(?:ropy)?|kl|len\w*|size|\w*time\w*|t|dt|data|elapsed|took|sec\w*|ms|speed|remain\w*|left|mem\w*|mfu|util\w*"
-    r"|load|progress|ratio|sparsity|ep|epochs?|version|residual|likelihood|elbo|fitness|best|max|min)\d*\b"
 )
 
 
@@ -109,20 +101,6 @@ def training_slots(shape: str, slots: Sequence[Slot]) -> tuple[list[Slot], bool]
             slots[min(slot.position + 1, len(slots) - 1)].name
         )
     return training, False
-
-
-def spare_slots(slots: Sequence[Slot]) -> list[Slot]:
-    """Return those of `slots` that no unit or name rules out as a loss. Any that is marked as training's is first."""
-    named = {slot.position for slot in slots if slot.name and not _COUNTER_NAME.search(words(slot.name))}
-    spare = [
-        slot
-        for slot in slots
-        if not (slot.unit or slot.is_part_of_clock or "/" in (slot.before, slot.after))
-        and not _NOT_SPARE.search(words(slot.name))
-        # A number with no name may be the mean of the one before it, or a second value under that one's name.
-        and (slot.name or slot.position - 1 not in named)
-    ]
-    return sorted(spare, key=lambda slot: not TRAINING.search(words(slot.name)))
 
 
 def has_total(slot: Slot, slots: Sequence[Slot]) -> bool:
