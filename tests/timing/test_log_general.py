@@ -165,7 +165,10 @@ def bar(done, total, title=""):
         "{stamp} idx {step} loss {loss} time {ten_ms:.0f}ms",
         "{stamp} Tuning {step}/900 loss {loss} time {ten_ms:.0f}ms",
         "E1 S{step} loss={loss} {s}s/it",
-        "step {step} loss {loss} time {s}s",
+        "step {n} loss {loss} {s}+0.0s",
+        "step {n} loss {loss} time: 0ms+{ms}ms",
+        "--> TIME: 2024-01-02 {stamp} -- STEP: {step}/500\n | > loss: {loss} (99.5)\n | > step_time: {ms} (999.5)",
+        "Step  Train loss  Test loss  s/it\n{step}  [{loss}]  [99.5]  {s}",
         "step {step}00 loss {loss} time {s:.3f}",
         "step {step} loss {loss} time {ten_s:.2f}s",
         "#{step} loss {loss} time {ten_s:.2f}s",
@@ -206,19 +209,13 @@ def test_loss_and_time_are_read_without_a_format(template):
         ("step {n} loss {loss} time {total:.0f}s", "since the start"),
         ("step {step} loss {loss} time 0.3{step:04}1", "since the start"),
         ("step {n} loss {loss} elapsed {total:.0f}s", "since the start"),
-        ("step {step} loss {loss} time {ten_s:.3f}s", "all the steps between two lines"),
-        ("#{step} loss {loss} time {ten_s:.3f}s", "all the steps between two lines"),
         # These numbers are a rank, a time stamp and seconds, so they count no steps.
         ("0: loss {loss} elapsed {wall:.2f}s", "since the start"),
         ("1700000{step:03} loss {loss} elapsed {wall:.2f}s", "since the start"),
         ("[{wall:.0f}] loss {loss} elapsed {wall:.2f}s", "since the start"),
         ("{stamp} step {step} loss {loss} step time {ten_s:.2f}s", "too long for one step"),
-        ("step {step} loss {loss} time {ten_s:.3f}s eta {stamp}", "all the steps between two lines"),
-        ("step {step} loss {loss} time {s:.1f}s", "all the steps between two lines"),
         ("step {n} loss {loss} t(ms): 1.5 80.5 {ms}", "two values"),
-        ("step {n} loss {loss} {s}+0.1s", "two values"),
-        ("step {step}0 loss {loss} time {ms:.0f}0ms", "all the steps between two lines"),
-        ("step {n} loss {loss} step_time 41.25", "has no unit"),
+        ("step {n} loss {loss} time 41.5", "has no unit"),
         ("step {n} loss {loss} | {ms}/999.5 ms/step", "two values"),
         ("step {n} loss {loss} | 3.5 / 4.5 it/s", "two values"),
         ("step {n} loss {loss} step time 1.5/2.5 ms", "two values"),
@@ -229,11 +226,7 @@ def test_loss_and_time_are_read_without_a_format(template):
         ("step {n} loss {loss} t={s}", "has no unit"),
         ("{stamp} step {step} loss {loss} model time 0.1{loss:02.0f}s", "a part of the step"),
         ("step {n} loss {loss}\nfwd: 99.5 ms | bwd: 99.5 ms | step: {s} ms", "shorter than the forward"),
-        ("epoch 1 loss {loss} time {ten_s:.2f}s", "time of an epoch"),
-        ("epoch {step} loss {loss} time {ten_s:.3f}s", "all the steps between two lines"),
-        ("step {step}\nloss {loss} time {ten_s:.3f}s", "all the steps between two lines"),
         ("step {n} loss {loss} time {ms:.0f}", "has no unit"),
-        ("step {n} loss {loss} step_time {ms:.3f}", "has no unit"),
         ("step {n} loss={loss} iter_time=0.001 forward_time=0.100", "shorter than the forward"),
     ],
 )
@@ -289,7 +282,7 @@ def test_an_epoch_stands_for_a_step_in_a_log_that_counts_no_steps(template, fact
     assert "epoch" in reader.origin.fields["step-time"].lower()
 
 
-def test_a_short_first_line_shows_that_a_time_covers_the_steps_between_lines():
+def test_the_time_of_a_first_line_is_divided_by_its_own_steps():
     lines = [f"iter {10 * n} loss 1 time {seconds}s" for n, seconds in enumerate([0.5, 2.6, 2.4, 2.5])]
     assert read(lines)[0]["step-time"] == pytest.approx([0.5, 0.26, 0.24, 0.25])
 
@@ -378,7 +371,7 @@ def test_a_time_may_turn_into_a_rate_from_line_to_line():
         "loss: [{loss}, 0.5]",
         "loss 99.5 -> {loss}",
         "train_loss: 99.5→{loss}",
-        "a_loss: {loss}\nstep {n} b_loss: 0.5",
+        "surrogate_loss: {loss}\nstep {n} entropy_loss: 0.5",
     ],
 )
 def test_a_term_beside_other_terms_is_not_the_loss(fields):
@@ -760,6 +753,13 @@ def test_no_sum_is_read_beside_a_total_or_of_terms_that_may_rise(template, expec
         ("errD: 0.5 errG: {loss}", 0, "errG_loss"),
         ("g_loss {loss} g_l1_loss 0.5 d_loss 0.5", 0, "g_loss"),
         ("D_real: 0.1 G_adv: {loss} G_feat: 0.5", 0.5, "the sum of G_adv_loss, G_feat_loss"),
+        ("D/real: [0.1] G/adv: [{loss}] G/cyc: [0.5] G/lr: [0.1]", 0.5, "the sum of G/adv_loss, G/cyc_loss"),
+        ("a_loss: {loss}\nstep {n} b_loss: 0.5", 0.5, "the sum of a_loss, b_loss"),
+        ("\ndiscrim_loss 9.5\ngen_loss_adv {loss}\ngen_loss_l1 0.5", 0.5, "the sum of gen_loss_adv, gen_loss_l1"),
+        ("\nStep  Loss  Test loss\n{n}  [{loss},  5e-01]  [9.5, 9.5]", 0.5, "the sum of Loss_1, Loss_2"),
+        ("\ntrain {step} {loss} 41.5", 0, "train result"),
+        ("train: {loss}, valid: 99.5, train_acc: 0.5", 0, "train result"),
+        ("Err {loss} top1 41.5", 0, "Err"),
         ("ppl {loss} acc 0.5", 0, "ppl"),
         ("Lm {loss} Lr 0.5", 0, "Lm"),
     ],
@@ -851,3 +851,47 @@ def test_a_bar_gives_its_rate_to_lines_that_have_no_speed(title, speed, expected
 )
 def test_a_series_that_leaves_lines_out_says_so(more, metric, remark):
     assert remark in read([*log("step {step} loss {loss}"), *more])[1].origin.fields[metric]
+
+
+@pytest.mark.parametrize(
+    ("fields", "steps"),
+    [
+        ("step {step} loss 1 time {time:.3f}s", 1),
+        ("step {step} loss 1 time {time:.2f}s", 10),
+        ("step {step}0 loss 1 time {time:.3f}", 1),
+        ("step {step}0 loss 1 time {time:.3f}s", 100),
+        ("step {step} loss 1 elapsed {time:.3f}s", 10),
+        ("step {step} loss 1 step_time {time:.3f}", 1),
+        ("epoch 1 loss 1 time {time:.2f}s", 1),
+        ("step {step} loss 1 time {time:.2f}s wall {wall_of_steps:.2f}", 1),
+        ("step {step} loss 1 time {time:.3f}s wall {wall_of_lines:.2f}", 10),
+    ],
+)
+def test_the_size_of_a_time_does_not_decide_what_it_covers(fields, steps):
+    for size in 0.2, 1, 4, 8, 50, 600:
+        times = [size * share for share in (1.1, 0.9, 1) * 4]
+        lines = [
+            fields.format(step=10 * n, time=time, wall_of_steps=10 * sum(times[:n]), wall_of_lines=sum(times[:n]))
+            for n, time in enumerate(times, 1)
+        ]
+        assert read(lines)[0]["step-time"] == pytest.approx([time / steps for time in times])
+
+
+def test_uneven_intervals_leave_a_running_total_its_differences():
+    lines = [f"step {n} loss 1 elapsed {total}.5s" for n, total in enumerate([1, 2, 7, 8, 17, 20, 21])]
+    assert read(lines)[0]["step-time"] == [1, 5, 1, 9, 3, 1]
+
+
+def test_a_time_with_no_unit_is_read_though_its_first_value_has_lost_its_zeros():
+    lines = [f"step {n} loss 1 step_time {seconds}" for n, seconds in enumerate([4.7, 0.312, 0.3])]
+    assert read(lines)[0]["step-time"] == [4.7, 0.312, 0.3]
+
+
+def test_terms_on_lines_of_their_own_keep_their_step_s_time_and_marks():
+    lines = log("step {step}\na_loss {loss}\nb_loss 0.5\nstep time {s}s")
+    assert read(lines[:-2])[0] == {"loss": [loss + 0.5 for loss in LOSSES[:-1]], "step-time": SECONDS[:-1]}
+    assert marks(lines) == list(range(10, 121, 10))
+
+
+def test_a_loss_that_comes_once_is_never_read_silently():
+    assert "only one line" in read(["Best model:", "  train loss: 0.5"])[1].origin.fields["loss"]

@@ -15,7 +15,7 @@ from seatrial.timing.logs.line_kind import LineKind
 from seatrial.timing.logs.numbers import NULLS, read_values, whole
 from seatrial.timing.logs.ranks import Echoes, glued_lines
 from seatrial.timing.logs.shapes import NUMBERS, parse
-from seatrial.timing.logs.terms import is_adversary, is_generators_whole
+from seatrial.timing.logs.terms import TermLines, is_adversary, is_generators_whole
 
 _MAX_KINDS = 32
 # A fraction or a percentage that is no part of a time stamp is a result.
@@ -31,6 +31,7 @@ class ByLine:
         self.skipping: Format | None = None
         self.epoch = ""
         self.echoes = Echoes()
+        self._term_lines = TermLines()
         self._line = self._line_before = ""
         # A line has said in words that the loss is not finite.
         self.has_diverged = False
@@ -83,7 +84,22 @@ class ByLine:
         self._follows_evaluation &= is_rare and bool(layout.losses) and not (layout.counters or layout.says_training)
         self._has_time = STEP_TIME in values or (self._has_time and not layout.losses)
         copies = max(self.echoes.copies(layout, numbers, values), is_diverged(values))
-        return [sample for _ in range(copies) for sample in self._sort(layout, numbers, values.copy(), epoch)]
+        samples = [sample for _ in range(copies) for sample in self._sort(layout, numbers, values.copy(), epoch)]
+        joined = self._term_lines.feed(layout, numbers) if any(one.metric == LOSS for one in samples) else []
+        return samples + [sample for one in joined for sample in self._read_joined(one, epoch)]
+
+    def _read_joined(self, line: str, epoch: str) -> list[Sample]:
+        """Return the samples of a line that joins the terms of a loss. It marks no step, since it was never printed."""
+        layout, numbers = parse(line)
+        if LOSS not in layout.fields or not layout.fields[LOSS].other_terms:
+            return []
+        samples: list[Sample] = []
+        layout = replace(layout, key=f"joined {layout.key}")
+        kind = self.kinds.get(layout.key) or self._new_kind(layout, samples)
+        kind.heading = None if layout.counters else self._heading
+        samples += kind.feed(layout, numbers, _values(layout, numbers, line), epoch)
+        kind.marks = 0
+        return [sample for sample in samples if sample.metric != STEP]
 
     def parts(self) -> list[LineKind]:
         """Return the kinds whose loss has a name of its own while another loss is printed about as often."""

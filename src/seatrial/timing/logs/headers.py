@@ -20,6 +20,7 @@ _PREFIX = re.compile(
 _MAY_NAME_LOSS = re.compile(r"loss|cost|\bcls\b|mse|nll|objective")
 _COMMAS = re.compile(r"[^\s,]+(?:,[^\s,]+)+")
 _BAR = re.compile(r"(: +\d+%(?:\|| [━─╸]).*)")
+_LIST = re.compile(rf"\[ *(?:{NUMBER}(?:,? +|,|(?=\])))*+\]", re.ASCII)
 _MAX_HEADER_WIDTH = 400
 
 
@@ -58,11 +59,11 @@ class Header:
         """Return a row with the name before each value, or None if the text is no row."""
         if (cells := _row(text)) and (columns := self._columns_of(cells)):
             return " | ".join(f"{name}: {cell[0]}" for name, cell in zip(columns, cells, strict=True))
-        # A row may hold words if it fills every column, and its counter and its loss are bare values.
-        wide = _WIDE_CELL.findall(text)
+        # A row may hold words and lists if it fills every column, and its counter and its loss are bare values.
+        wide = _WIDE_CELL.findall(_LIST.sub(lambda cell: f" {' '.join(cell[0].split())} ", text))
         if len(wide) != len(self._columns) or "%|" in text:
             return None
-        pairs = [(column[0], cell) for column, cell in zip(self._columns, wide, strict=True)]
+        pairs = [pair for column, cell in zip(self._columns, wide, strict=True) for pair in _members(column[0], cell)]
         bare = [name for name, cell in pairs if _VALUE.fullmatch(cell)]
         if not _has_loss_and_counter(bare):
             return None
@@ -81,6 +82,14 @@ class Header:
         ]
         found = [columns[0] for columns in above if len(columns) == 1]
         return found if len(set(found)) == len(cells) and found[0] == self._columns[0][0] else []
+
+
+def _members(name: str, cell: str) -> list[tuple[str, str]]:
+    """Return a cell with its name. The members of a list, such as a loss's terms, each get a numbered name."""
+    if not _LIST.fullmatch(cell):
+        return [(name, cell)]
+    values = cell.strip("[]").replace(",", " ").split()
+    return [(f"{name}_{number}" if len(values) > 1 else name, value) for number, value in enumerate(values, 1)]
 
 
 def _has_loss_and_counter(labels: list[str]) -> bool:

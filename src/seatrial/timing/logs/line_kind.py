@@ -53,6 +53,8 @@ class LineKind(Source):
         self.counter_check = CounterCheck(bool(time and time.rank >= names.VAGUE_TIME))
         # This kind of line counts the steps, if this one's lines count none.
         self.heading: LineKind | None = None
+        # This is the time stamp of the last line, if the lines are headings.
+        self._heading_clock: float | None = None
         self._unnamed_counter = UnnamedCounter()
         self._choice = FieldChoice()
         # These are this kind's last lines, which a kind with a loss that begins later still needs.
@@ -97,6 +99,8 @@ class LineKind(Source):
             is_new = not self.ranks.has_seen(step)
             values = self.ranks.numbered(step, values)
         self.lines += is_new
+        if is_new and layout.is_heading:
+            self._heading_clock = seconds_at(layout.clock, numbers)
         marks = self.advance(whole(numbers, self.counter_position(layout))) if is_new else []
         if is_new and self._unnamed_counter.is_credible:
             counts = (whole(numbers, at) for at in reversed(layout.possible_counters))
@@ -234,7 +238,7 @@ class LineKind(Source):
         steps_done, steps_of_line = self._progress()
         for metric, value in values.items():
             if metric not in losses and (field := layout.fields.get(metric)):
-                clock = seconds_at(layout.clock, numbers) if metric == STEP_TIME and metric not in self.counts else None
+                clock = self._clock(layout, numbers) if metric == STEP_TIME and metric not in self.counts else None
                 is_sure = is_plain(field) or (layout.has_meter and field.rank == names.VAGUE_TIME)
                 rate = values.get(THROUGHPUT, (0.0,))[0] or (0.0 if THROUGHPUT in self.counts else None)
                 progress = steps_done, clock, steps_of_line, self.lines
@@ -246,6 +250,10 @@ class LineKind(Source):
                 for reading in self._choice.add(own, bool(layout.format) or (key == self.key and is_sure)):
                     samples += self._take(reading)
         return samples
+
+    def _clock(self, layout: Layout, numbers: Sequence[str]) -> float | None:
+        """Return the seconds of a line's time stamp, or else of that on its step's heading, or None."""
+        return seconds_at(layout.clock, numbers) if layout.clock else self._counting()._heading_clock
 
     def _counting(self) -> "LineKind":
         """Return the kind whose lines count this kind's progress."""

@@ -29,7 +29,7 @@ _NO_LOSS = re.compile(
     r"|loss (?:fn|func\w*))\b"
 )
 _LOSS_BY_ANOTHER_NAME = r"objective|objf|criterion|r?mse|mae|bce|l1|huber|bp[bcd]|bits? (?:per )?(?:dim|char\w*|byte)"
-_STAND_INS = r"(?i:train(?:ing)?[ _/]?err(?:or)?|learn)|L[a-qs-w]?"
+_STAND_INS = r"(?i:train(?:ing)?[ _/]?(?:err(?:or)?|result)|learn|err)|L[a-qs-w]?"
 # These name terms of a loss without the word.
 TERM = (
     r"kld?|kl div\w*|reg|policy|adv|gan|vq|commit\w*|perceptual|lpips|aux|recon\w*|vf"

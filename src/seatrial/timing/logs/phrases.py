@@ -13,7 +13,7 @@ _WRAPPER = re.compile(
 # In "Train loss 7 0.53", the whole number counts the steps.
 _COUNTED_LOSS = re.compile(r"(?<=[Ll]oss) +(\d+)[:,]? +(?=(-?\d+\.\d+(?:e[-+]?\d+)?|-?nan\b|-?inf\b))")
 # So it does in "train 7 0.53".
-_COUNTED_TRAINING = re.compile(r"(?<=\b[Tt]rain) +(?=\d+ +-?(?:\d+\.\d|nan\b|inf\b))")
+_COUNTED_TRAINING = re.compile(r"(?<=\b[Tt]rain) +(\d+) +(?=-?(?:\d+\.\d|nan\b|inf\b))")
 # A counter has no fraction, so "iter: 0.38" beside a data time is the time of an iteration.
 _TIMED_STEP = re.compile(r"(?<=[\d,|] )( *(?i:iter|step|batch))(?=[:=]? *(?:0\.\d+|\d+\.\d*[1-9]\d*)(?:[ ,|]|$))")
 # After the terms of a loss, a plain "total" with a fraction and no unit is their sum.
@@ -38,7 +38,10 @@ _INITIALS = re.compile(r"\b[Ee]p?(\d+)[ /,:|-]{1,3}(?:[SsBbIi]|[Ii]t)(\d+)\b")
 _SCALED_PAIR = re.compile(rf"(?<![\w.])({COUNT})(it|step|batch)/({COUNT})\2\b")
 _GROUPED_DIGITS = re.compile(r"(?<![\w.-])\d{1,3}(?:_\d{3})+(?![\w.])")
 # A GAN may name its losses only after its two networks, as in "D_real: 0.53 G_GAN: 0.61" or "errD: 0.53 errG: 0.61".
-_PLAYER = re.compile(r"(?i)(?<![\w#(])(?:(?:err_?)?([dg])|(d(?=isc?)|g(?=en))(?:isc?|en))(?:[_/]\w+)?(?= ?[:=] ?#)")
+_PLAYER = re.compile(
+    r"(?i)(?<![\w#(])(?:(?:err_?)?([dg])|(d(?=isc?)|g(?=en))(?:isc?|en))"
+    r"(?:[_/](?!(?:\w*_)?(?:lr|acc|grad|norm|time|step|iter|score|prob))\w+)?(?=['\"]? ?[:=] ?\[?#)"
+)
 # These patterns match a line's shape, in which `#` stands for each number. Every `#` has to stay, in its order.
 _REWRITES = tuple(
     (re.compile(pattern, re.IGNORECASE), replacement)
@@ -50,6 +53,10 @@ _REWRITES = tuple(
         # time=520[µs], and 4.2[sec/100iter]
         (r"# ?[\[(]([mµu]?s|sec)[\])]", r"# \1"),
         (r"# ?[\[(]((?:ms|s|sec)/#? ?[a-z]+)[\])](?! ?[:=])", r"# \1 |"),
+        # 0.24+0.01s, and 0.24s+0.01s
+        (r"#(?:(m?s)\+#\1|\+# ?(m?s))\b(?!/)", r"#\1\2+#"),
+        # Beside its accuracy, a number that is only called "train" measures an error.
+        (r"\btrain(?=[:=] ?#.*\btrain[_ ]acc)", "train result"),
         # {train loss}=0.53
         (r"\{([\w /]+)\}(?==#)", r"| \1"),
         # [D] loss: 0.53, and loss: [0.53, 0.61]
@@ -141,7 +148,7 @@ def plain_line(line: str) -> str:
         line = _SCALED_PAIR.sub(lambda pair: f"{parse_count(pair[1])}/{parse_count(pair[3])}", line)
     line = _INITIALS.sub(r"epoch \1, step \2,", line)
     line = _EPOCH_COMMA.sub(r"\1 ", line) if "poch" in line else line
-    line = _COUNTED_TRAINING.sub(" step ", line) if "rain " in line else line
+    line = _COUNTED_TRAINING.sub(r" step \1, train result ", line) if "rain " in line else line
     if "±" in line or "+/-" in line:
         line = _SPREAD.sub("", line)
     if "oss[" in line or line.count("oss ") > 1:

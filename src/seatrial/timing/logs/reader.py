@@ -135,6 +135,8 @@ class Reader:
         fields = best.fields.copy()
         if alike and LOSS in fields:
             fields[LOSS] += f", without {alike[-1].lines:,} lines of another title taken as no part of training"
+        if isinstance(best, LineKind) and best.lines == 1 and not best.layout.counters and LOSS in fields:
+            fields[LOSS] += ", taken as training's though only one line has it"
         return Origin(best.name, fields, unread, best.counter)
 
     def counter_of(self, key: str | None) -> str:

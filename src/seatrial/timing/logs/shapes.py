@@ -168,7 +168,7 @@ def _whole_time(fields: dict[str, Field], doubts: dict[str, str], slots: Sequenc
         return None
     if _shares_unit(time.position, slots):
         doubts[STEP_TIME] = f'"{fields.pop(STEP_TIME).label}" has two values or more'
-    elif slots[time.position].after == "+" and time.position + 1 < len(slots):
+    elif slots[time.position].after == f"{slots[time.position].unit}+" and time.position + 1 < len(slots):
         fields[STEP_TIME] = time._replace(other_terms=(time.position + 1,), label=f"{time.label}, added up")
     return fields.get(STEP_TIME)
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from seatrial.timing.logs.fields import LOSS
+from seatrial.timing.logs.layout import Layout
 from seatrial.timing.logs.names import COMPONENT, MEAN, TERM, is_loss, words
 from seatrial.timing.logs.numbers import Field
 from seatrial.timing.logs.slots import Slot
@@ -11,7 +12,7 @@ from seatrial.timing.logs.slots import Slot
 SUM_OF = "the sum of "
 # These patterns match names as `words` writes them.
 _GENERATOR = re.compile(r"\b(?:loss)?(?:g|gen|generator)(?:loss)?\b")
-_DISCRIMINATOR = re.compile(r"\b(?:loss)?(?:d|dis|disc|discr|discrim\w+)(?:loss)?\d?\b")
+_DISCRIMINATOR = re.compile(r"\b(?:loss)?(?:d|dis|disc|discr|discrim\w*)(?:loss)?\d?\b")
 # The sum of these supervised terms needs no remark.
 _SUPERVISED = re.compile(
     r"(?:(?:loss|train|b?box|cls|class(?:ifier|ification)?|k?obj(?:ectness)?|dfl|[cdg]?iou|loc(?:alization)?|conf|rpn"
@@ -19,7 +20,40 @@ _SUPERVISED = re.compile(
 )
 _TERM_OR_SCORE = r"rec|conf|[cdg]iou"
 # An agent's losses do not fall as it learns. The other words mark two values of one loss, or scores of one error.
-_NO_TERM = re.compile(r"\b(?:policy|pg|pi|actor|action|critic|value|vf|qf?\d?|old|new|first|second)\b|^(?:mae|rmse)$")
+_NO_TERM = re.compile(
+    r"\b(?:policy|surrogate|pg|pi|actor|action|critic|value|vf|qf?\d?|old|new|first|second)\b|^(?:mae|rmse)$"
+)
+
+
+class TermLines:
+    """Joins the terms of a loss that each stand on a line of their own, once the same terms have come twice."""
+
+    def __init__(self) -> None:
+        self._terms: dict[str, str] = {}
+        self._usual_names: set[str] = set()
+        self._step = ""
+        # The first step's line waits here until a second step has the same terms.
+        self._first: list[str] = []
+
+    def feed(self, layout: Layout, numbers: Sequence[str]) -> list[str]:
+        """Take a line of training, and return a line with all the terms for each step that it completes."""
+        loss = layout.fields.get(LOSS)
+        if not loss or loss.rank != COMPONENT or len(layout.losses) > 1 or layout.format:
+            return []
+        # A name that comes again begins the next step.
+        if loss.name in self._terms and len(self._terms) > 1:
+            self._first = [] if self._usual_names else [self._line()]
+            self._usual_names, self._terms = set(self._terms), {}
+        self._terms[loss.name] = numbers[loss.position]
+        self._step = "" if layout.step is None else f"step {numbers[layout.step]} | "
+        if self._terms.keys() != self._usual_names:
+            return []
+        lines, self._first, self._terms = [*self._first, self._line()], [], {}
+        return lines
+
+    def _line(self) -> str:
+        """Return the terms so far as one line."""
+        return self._step + " | ".join(f"{name}: {value}" for name, value in self._terms.items())
 
 
 def loss_of_terms(slots: Sequence[Slot]) -> Field | None:

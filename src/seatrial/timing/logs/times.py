@@ -1,4 +1,4 @@
-"""Decides from its values what a time in a log covers: one step, the steps between two lines, or the run so far.
+"""Decides what a time in a log covers: one step, the steps between two lines, or the run so far.
 
 Up to 8 values decide, and the first of these that fits counts:
 
@@ -8,7 +8,9 @@ Up to 8 values decide, and the first of these that fits counts:
 4. It is one step's if a data time or its own running mean stands beside it, or if every step has a line.
 5. It covers the steps between two lines if it is in proportion to them, or if the throughput shows that.
 6. It is one step's if the time left agrees with that.
-7. Otherwise its size decides, and the label says "taken as".
+7. Otherwise the way it is printed decides, and the label says "taken as".
+
+The size of a time does not decide what it covers, since two runs of one script may fall on both sides of any limit.
 
 Where the training line counts only epochs, an epoch stands for a step.
 """
@@ -24,13 +26,12 @@ from seatrial.timing.logs.names import ELAPSED_TIME, EPOCH_TIME, MEAN, OTHER_TIM
 # So many times of single steps rise in a row by chance once in 40,320 logs.
 _ENOUGH = 8
 _ENOUGH_IF_NAMED = 3
-_SHORT_SECONDS, _LONG_SECONDS = 1.5, 10
 # Trainers hardly ever print their lines so many seconds apart.
 _MOST_BETWEEN_LINES = 300
-# Lines that are fewer steps apart may be those of slow steps.
-_FEWEST_SUMMED = 10
-# A time stamp may be cut to whole seconds, so a shorter stretch of the clock confirms nothing.
-_LEAST_CLOCK_SECONDS = 3
+# Lines that are fewer steps apart than the first number rarely sum their times. From the second, most lines do.
+_FEWEST_SUMMED, _MOSTLY_SUMMED = 10, 50
+# Time stamps are cut to their last digit, so a stretch of fewer ticks confirms nothing.
+_FEWEST_TICKS = 3
 _TOO_LONG = "is too long for one step, by the lines' clock and step counter"
 _MAY_BE_MANY = "may be the time of all the steps between two lines"
 
@@ -84,14 +85,12 @@ class TimeCheck:
         before = self._held[-1].value[0] if self._held else None
         self._held.append(reading)
         # A running total with few digits can stand still.
-        is_fine = (
-            self._field.rank != ELAPSED_TIME and self._field.scale and 100 * resolution <= value and resolution < 1
-        )
-        is_level = before is not None and (value < before or (value == before and is_fine))
-        is_sure = self._field.rank < VAGUE_TIME or (is_level and self._layout.has_meter)
-        limit = _LONG_SECONDS if is_sure else _SHORT_SECONDS if is_level else 0
-        is_clear = value < limit and reading.clock is None and not (self._is_apart or self._has_total)
-        is_clear &= is_sure or len(self._held) > 2 or (reading.steps or 1) == 1
+        is_fine = self._field.rank != ELAPSED_TIME and 100 * resolution <= value and resolution < 1
+        is_level = before is not None and (value < before or (value == before and is_fine and bool(self._field.scale)))
+        is_clear = self._field.rank < VAGUE_TIME or (is_level and (self._layout.has_meter or (reading.steps or 1) == 1))
+        # A time with no unit may have lost its trailing zeros, so later values have to show its digits.
+        is_clear &= bool(self._field.scale) or resolution < (1 if self._field.rank < VAGUE_TIME else 0.1)
+        is_clear &= reading.clock is None and not (self._is_apart or self._has_total)
         is_full = len(self._held) == (_ENOUGH_IF_NAMED if self._is_named and not self._has_total else _ENOUGH)
         return self.decide() if is_full or is_clear else []
 
@@ -106,7 +105,8 @@ class TimeCheck:
         except _DoubtError as doubt:
             self.doubt, self._held = f'"{self._field.label}" {doubt}', []
             return []
-        self.label += remark.replace("step", "epoch") if self._is_of_epoch else remark
+        is_epoch = self._is_of_epoch and (self._gap() or self._is_apart or self._field.rank == EPOCH_TIME)
+        self.label += remark.replace("step", "epoch") if is_epoch else remark
         # The first line of a resumed run does not cover all the steps that it counts.
         first = self._held[0]._replace(steps=min(self._held[0].steps or 1, self._gap() or 1))
         held, self._held = [first, *self._held[1:]], []
@@ -134,9 +134,8 @@ class TimeCheck:
         """Return what the values cover, and words for what was worked out or assumed. The clock has the first say."""
         field = self._field
         clock, if_of_steps, if_of_lines = self._sums()
-        is_too_long = if_of_steps > 1.5 * (clock + 1)
         if self._is_named:
-            if is_too_long and _fits(if_of_lines, clock):
+            if if_of_steps > 1.5 * (clock + self._tick()) and self._fits(if_of_lines, clock):
                 raise _DoubtError(_TOO_LONG)
             return Span.STEP, ""
         self._check_form(has_clock=bool(clock))
@@ -144,60 +143,70 @@ class TimeCheck:
             return self._divided(Span.RUN, "as differences", "never falls, like the time since the start")
         for divisor, unit in ((1, ""),) if field.scale else ((1, " in seconds"), (1000, " in milliseconds")):
             seconds, least = if_of_steps / divisor, 0.85 if field.rank == OTHER_TIME else 0.6
-            if _fits(seconds, clock, least) and abs(seconds - clock) <= abs(if_of_lines / divisor - clock):
+            if self._fits(seconds, clock, least) and abs(seconds - clock) <= abs(if_of_lines / divisor - clock):
                 self.divisor = divisor
                 return Span.STEP, f", one step's{unit} by the lines' clock"
-        if field.rank == OTHER_TIME and field.scale and _fits(if_of_lines, clock, 0.85):
+        if field.rank == OTHER_TIME and field.scale and self._fits(if_of_lines, clock, 0.85):
             return self._divided(Span.LINE, "the time between two lines by their clock", _TOO_LONG)
         # A mean that includes the warm-up is longer than the clock allows, which no part of a step would be.
         if field.rank == OTHER_TIME and not (self._layout.has_meter and 0 < clock < if_of_steps and field.scale):
             raise _DoubtError("may be the time of a part of the step")
-        # Such a mean, or a time that leaves out the data, misses the clock by far less than a line's time would.
-        is_near = clock >= _LEAST_CLOCK_SECONDS and 0.5 * clock < if_of_steps < 2 * clock and if_of_lines < clock / 4
-        if is_near and field.scale and not self._layout.has_meter:
-            return Span.STEP, ", taken as one step's by the lines' clock"
-        if is_too_long and not self._layout.has_meter:
-            if field.rank >= VAGUE_TIME and _fits(if_of_lines, clock):
-                return self._divided(Span.LINE, "the time between two lines by their clock", _TOO_LONG)
-            if not self._may_count_samples():
-                raise _DoubtError(_TOO_LONG)
-        return self._span_by_size()
+        return self._span_within_clock()
 
-    def _span_by_size(self) -> tuple[Span, str]:
-        """Return what the values most likely cover where no clock tells, and words for that assumption."""
-        field, first, gap = self._field, self._held[0], self._gap()
-        value, resolution = min(reading.value for reading in self._held[1:] or self._held)
-        is_fine = (field.scale == "ms" and field.rank != ELAPSED_TIME) or bool(re.search(MEAN, field.label.lower()))
+    def _span_within_clock(self) -> tuple[Span, str]:
+        """Return what the values cover where the clock only limits them, as when pauses have stretched it."""
+        field = self._field
+        clock, if_of_steps, if_of_lines = self._sums()
+        most = 1.5 * (clock + self._tick())
+        if not field.scale and if_of_lines > most and 50 * most < if_of_steps < 1000 * most:
+            self.divisor = 1000
+            return Span.STEP, ", taken as one step's in milliseconds by the lines' clock"
+        if if_of_steps > most and not self._layout.has_meter:
+            if field.rank >= VAGUE_TIME and self._fits(if_of_lines, clock):
+                return self._divided(Span.LINE, "the time between two lines by their clock", _TOO_LONG)
+            if field.rank >= VAGUE_TIME and clock < _FEWEST_TICKS * self._tick() and if_of_lines <= most:
+                return self._divided(Span.LINE, "taken as the time between two lines", _TOO_LONG)
+            # A mean that includes the warm-up misses the clock by far less than a line's time would.
+            if not self._may_count_samples() and if_of_steps > 2 * most:
+                raise _DoubtError(_TOO_LONG)
+        return self._span_by_form(is_within_clock=0 < if_of_steps <= 2 * most)
+
+    def _span_by_form(self, is_within_clock: bool) -> tuple[Span, str]:
+        """Return what the values most likely cover, going by their name and digits, and words for that assumption."""
+        field, gap = self._field, self._gap() or 1
+        resolution = min(reading.value[1] for reading in self._held)
+        unit = "" if field.scale else ", taken as seconds"
         is_one = field.rank < VAGUE_TIME or field.rank == EPOCH_TIME or self._layout.has_meter
-        if not is_one and gap and gap > 1:
+        if not (is_one or is_within_clock) and gap > 1:
             if field.scale and (evidence := self._why_of_a_line()):
                 return Span.LINE, f", the time between two lines by {evidence}, divided by the steps"
             if self._fits_time_left():
-                return Span.STEP, f"{'' if field.scale else ', taken as seconds'}, taken as one step's by the ETA"
-            # A first line that comes after one step is slow to warm up, and yet has a far shorter time.
-            has_short_start = first.steps == 1 and first.value[0] < value / 3
-            # Where a step takes seconds, trainers print every step, or name its time, or give it in milliseconds.
-            least = _SHORT_SECONDS if resolution >= 0.01 or (field.scale and gap >= 50) else 2 * _SHORT_SECONDS
-            is_long = gap >= _FEWEST_SUMMED and value >= least
-            if has_short_start or (is_long and not (is_fine and value * gap < _MOST_BETWEEN_LINES)):
+                return Span.STEP, f"{unit}, taken as one step's by the ETA"
+            if self._is_printed_as_a_sum(gap, resolution):
                 return self._divided(Span.LINE, "taken as the time between two lines", _MAY_BE_MANY)
-        limit = 1000 if self._is_of_epoch else 100 if self._layout.has_meter else _LONG_SECONDS
-        # A plain "t", or a "dt" that never changes, is more likely a simulation's.
-        is_setting = not is_one and (field.label == "t" or len({reading.value for reading in self._held}) == 1)
-        is_coarse = resolution >= (0.02 if value >= 1 else 1) and not self._is_of_epoch
-        if not field.scale and (is_setting or value >= limit or is_coarse):
-            raise _DoubtError("has no unit")
-        unit = "" if field.scale else ", taken as seconds"
         if is_one:
             return Span.STEP, unit
-        if self._is_of_epoch and gap is None and value >= 1 and not self._is_apart:
-            raise _DoubtError("may be the time of an epoch")
-        # Trainers print the time of one step with several digits. Lines that are far apart more often sum their steps.
-        is_short = value < (_LONG_SECONDS if is_fine else _SHORT_SECONDS) and resolution < 0.02
-        is_short &= (gap or 1) < 50 or value < 0.4 or not field.scale
-        if len(self._held) < 2 or not (gap in (None, 1) or (is_short and field.rank != ELAPSED_TIME)):
+        # A plain "t", or a "dt" that never changes, is more likely a simulation's.
+        is_setting = field.label == "t" or (field.label == "dt" and len({one.value for one in self._held}) == 1)
+        # A number with one decimal or none is as often in milliseconds.
+        is_coarse = resolution >= (1 if is_within_clock else 0.1) and not self._is_of_epoch
+        if not field.scale and (is_setting or is_coarse):
+            raise _DoubtError("has no unit")
+        if len(self._held) < 2 or (self._gap() is None and field.rank == ELAPSED_TIME and not self._is_of_epoch):
             raise _DoubtError(_MAY_BE_MANY)
-        return Span.STEP, unit + ("" if gap == 1 and not self._is_of_epoch else ", taken as one step's")
+        return Span.STEP, unit + ("" if self._gap() == 1 and not self._is_of_epoch else ", taken as one step's")
+
+    def _is_printed_as_a_sum(self, gap: int, resolution: float) -> bool:
+        """Return whether a time is printed like that of many steps. One step's is given to the millisecond or so."""
+        field = self._field
+        if field.rank == ELAPSED_TIME:
+            return True
+        if field.scale in ("ms", "us") or re.search(MEAN, field.label.lower()):
+            return False
+        # Six decimals or more are a language's default, which says nothing about the time.
+        if gap >= _MOSTLY_SUMMED and (field.scale or resolution < 5e-6):
+            return True
+        return resolution >= (0.01 if gap >= _FEWEST_SUMMED else 0.1)
 
     def _fits_time_left(self) -> bool:
         """Return whether the steps that remain, at these times, would take about as long as the lines say."""
@@ -208,7 +217,8 @@ class TimeCheck:
         """Return what shows, without a clock, that each value covers the steps since the last line, or None."""
         later = [(one.value[0], one.steps, one.rate or 0) for one in self._held[1:] if one.steps]
         times, steps = [time / steps for time, steps, _ in later], [steps for _, steps, _ in later]
-        if len(set(steps)) < len(steps) and max(steps) >= 5 * min(steps) and max(times) < 1.5 * min(times):
+        is_uneven = len(set(steps)) < len(steps) and max(steps) >= 5 * min(steps)
+        if is_uneven and max(times) * min(later)[0] < max(later)[0] * min(times):
             return "their uneven steps"
         # A batch is mostly a power of two, and the steps between two lines are mostly not.
         batches = [time * rate / steps for time, steps, rate in later if steps >= 20 and steps.bit_count() > 1]
@@ -222,11 +232,11 @@ class TimeCheck:
             raise _DoubtError(doubt)
         times = [b - a for a, b in pairwise(values) if b >= a] if span is Span.RUN else values[1:]
         usual, digit = median_low(times or [0]), last.value[1]
-        is_steady = sum(usual / 1.3 - digit <= time <= 1.3 * usual + digit for time in times) >= 0.7 * len(times)
         # A running mean can rise for a while too, but by little.
         is_mean = span is Span.RUN and self._field.rank < ELAPSED_TIME and max(values) < min(1.5 * values[0], 1000)
-        is_coarse = usual < 3 * digit or (not self._field.scale and digit >= 1 and usual >= _MOST_BETWEEN_LINES)
-        if not is_steady or is_mean or is_coarse or (self._field.rank == OTHER_TIME and span is Span.RUN):
+        is_coarse = span is Span.RUN and usual < 2 * digit
+        is_coarse |= not self._field.scale and digit >= 1 and usual >= _MOST_BETWEEN_LINES
+        if is_mean or is_coarse or (self._field.rank == OTHER_TIME and span is Span.RUN):
             raise _DoubtError(doubt)
         return span, f"{'' if self._field.scale else ', taken as seconds'}, {remark}, divided by the steps"
 
@@ -269,7 +279,12 @@ class TimeCheck:
         is_long = len(values) == _ENOUGH and sum(rise > 0 for rise in rises) > 1
         return is_long or grows_from_zero or (is_even and len(rises) > 1)
 
+    def _tick(self) -> float:
+        """Return the seconds to which the lines' clock is cut, or a hundredth if it is finer than that."""
+        clocks = [reading.clock or 0 for reading in self._held]
+        return next((10**-places for places in (0, 1) if all(round(one, places) == one for one in clocks)), 0.01)
 
-def _fits(seconds: float, clock: float, least: float = 0.6) -> bool:
-    """Return whether so many seconds of training explain the share `least` of a stretch of the clock, or up to all."""
-    return clock >= _LEAST_CLOCK_SECONDS and least * (clock - 1) <= seconds <= 1.25 * (clock + 1)
+    def _fits(self, seconds: float, clock: float, least: float = 0.6) -> bool:
+        """Return whether so many seconds of training explain from the share `least` to all of a stretch of clock."""
+        tick = self._tick()
+        return clock >= _FEWEST_TICKS * tick and least * (clock - tick) <= seconds <= 1.25 * (clock + tick)
