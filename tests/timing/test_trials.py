@@ -32,6 +32,8 @@ class Script:
     # The log's own time for a step is one of None, "step", "running mean" and a number.
     logs: object = None
     logs_rate: bool = False
+    # The log reader refuses that time in this share of the runs.
+    is_doubted: float = 0.0
     prints: bool = True
     dies_if_paused: bool = False
     # A line comes after so many steps. It names the step or not, and has the loss that this function gives the step.
@@ -64,7 +66,7 @@ def simulate(script, cut, is_paused, noise, rng):
     marks = Marks(marker=Marker(True, "line"), seconds=seconds[shown], pauses=pauses[shown], **counted)
     is_whole = len(steps) == script.steps
     series = {"wall-time": single(seconds[-1] + script.ending), "memory": single(script.memory)} if is_whole else {}
-    if script.logs:
+    if script.logs and not (script.is_doubted and rng.random() < script.is_doubted):
         paused = frozenset(step - 1 for step in steps if is_paused and step % 5 == 0)
         own = [time * (6 if index in paused else 1) for index, time in enumerate(times)]
         means = [total / step for step, total in zip(steps, itertools.accumulate(own), strict=True)]
@@ -284,6 +286,14 @@ def test_a_speed_that_head_no_longer_prints_is_timed_by_arrival():
     base = replace(SHORT, logs="step")
     assert Outcome(base, SHORT).found == []
     assert Outcome(base, replace(SHORT, working=lambda step: 0.022)).found == [("worse", "step-interval")]
+
+
+@pytest.mark.parametrize("lockstep", [None, False])
+def test_a_logged_time_that_only_some_runs_have_blames_nobody_and_hides_nothing(lockstep):
+    base = replace(SHORT, steps=40, logs="step", is_doubted=0.2)
+    slower = replace(base, working=lambda step: 0.022)
+    assert [Outcome(base, base, seed, lockstep=lockstep).found for seed in range(6)] == [[]] * 6
+    assert [Outcome(base, slower, seed, lockstep=lockstep).found[0][0] for seed in range(6)] == ["worse"] * 6
 
 
 def falling(step):

@@ -88,6 +88,21 @@ def too_sparse(step: Bench, plan: Plan, base: Run) -> set[str]:
     return {one.name for one in _logged_times(step, plan.grid, base.series) if not _has_enough_values(one, base, share)}
 
 
+def unread_speeds(step: Bench, trial: Trial, runs: Collection[Run]) -> set[str]:
+    """Return the log's own speeds that the first pair had and one of these whole runs lacks, though it marks its steps.
+
+    The log reader judges a doubtful time by its values, and so may accept it in one run and not in the next.
+    """
+    grid = trial.plan.grid
+    marked = [run for run in runs if run.is_whole and grid and grid.metric in run.series]
+    replaceable = (one for one in _logged_times(step, grid, trial.pairs[0].ratios) if is_replaceable(step, grid, one))
+    return {
+        one.name
+        for one in replaceable
+        if one.name not in step.metric and any(one.name not in run.series for run in marked)
+    }
+
+
 def is_replaceable(step: Bench, grid: Grid | None, metric: Metric) -> bool:
     """Return whether the time between steps can be gated in place of this metric of the log."""
     is_built_in = metric.name in gates.SPEED and not (metric.match or metric.take)

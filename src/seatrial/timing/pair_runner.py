@@ -60,6 +60,8 @@ class PairRunner:
         if is_first:
             grid = arrivals.grid_of(untimed["base"], untimed["head"], have_like_steps=lengths.have_like_steps(every))
         runs = {side: arrivals.timed(run, grid) for side, run in untimed.items()}
+        if not is_first:
+            trial.replaced |= method.unread_speeds(step, trial, runs.values())
         if failures := self._failures(untimed, runs, mode, is_first=is_first):
             is_certain = mode == PLAIN or any(map(faults.has_diverged, runs.values()))
             return failures if is_certain else self._try_plainly(mode, failures)
@@ -132,7 +134,7 @@ class PairRunner:
     def _failures(self, untimed: Runs, runs: Runs, mode: Mode, *, is_first: bool) -> dict[Side, Failure]:
         """Return, by side, why a run is no valid measurement. The result is empty if both runs are valid."""
         first = None if is_first else self.trial.pairs[0]
-        excused = ["loss"] if mode.lockstep and self.trial.plan.loss_file else []
+        excused = [*self.trial.replaced, *(["loss"] if mode.lockstep and self.trial.plan.loss_file else [])]
         found = {
             side: faults.first_fault(self._step, run, getattr(first, side, ()), excused) for side, run in runs.items()
         }
