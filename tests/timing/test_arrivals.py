@@ -11,7 +11,7 @@ from seatrial.host.stamped_log import StampedOutput
 from seatrial.host.supervisor.masking import Masker
 from seatrial.host.supervisor.stamps import Stamps
 from seatrial.kinds.bench.settings import KIND
-from seatrial.timing import arrivals, method, pairs
+from seatrial.timing import arrivals, method, pairs, series
 from seatrial.timing.model import OUTPUT, PLAIN, Grid, Marker, Marks, Run, Series
 
 
@@ -47,8 +47,8 @@ def run(steps, seconds, pauses=None, wall=None, source="bar"):
 
 def test_steps_that_no_line_shows_share_their_time_and_their_pause():
     timed = arrivals.timed(run([1, 2, 4, 5], [1.0, 2.0, 8.0, 9.0], [0, 0, 1, 1]), Grid("step-time", 1, 1))
-    series = timed.series["step-time"][OUTPUT]
-    assert (list(series.steps), series.values, series.paused) == ([2, 3, 4, 5], [1, 3, 3, 1], {1, 2})
+    times = timed.series["step-time"][OUTPUT]
+    assert (list(times.steps), times.values, times.paused) == ([2, 3, 4, 5], [1, 3, 3, 1], {1, 2})
 
 
 @pytest.mark.parametrize(
@@ -74,6 +74,12 @@ def test_the_typical_step_is_one_that_the_machine_left_alone():
     base, head = timed([1.0] * 60), timed([1.05 * (rng.uniform(1.2, 3) if at % 20 > 7 else 1) for at in range(60)])
     ratios = (pairs.pair(step, "base", *sides, PLAIN).ratios["step-time"] for sides in ((base, head), (head, base)))
     assert [ratio.typical for ratio in ratios] == pytest.approx([math.log(1.05), -math.log(1.05)])
+
+
+def test_every_step_counts_in_turns_of_single_steps():
+    paused = run(range(13), range(13), [0, 1, 2, 3, 4, 4, 4, 4, 4, 5, 6, 7, 8])
+    runs = (arrivals.timed(one, Grid("step-time", 0, 1)) for one in (paused, arrivals.counting_paused_steps(paused)))
+    assert [len(series.usable(one.series["step-time"][OUTPUT], 1)) for one in runs] == [4, 12]
 
 
 def test_quick_steps_are_timed_several_at_once():

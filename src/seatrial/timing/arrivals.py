@@ -83,6 +83,14 @@ def timed(run: Run, grid: Grid | None) -> Run:
     return structs.replace(run, series=run.series | {grid.metric: {OUTPUT: series}})
 
 
+def counting_paused_steps(run: Run) -> Run:
+    """Return the run with no pause in its marks, so that no step is dropped for one. Its clock leaves pauses out.
+
+    In turns of a single stride, the few steps that miss a pause by chance must not stand for all.
+    """
+    return structs.replace(run, marks=run.marks and structs.replace(run.marks, pauses=[0] * len(run.marks.pauses)))
+
+
 def _without_delays(marks: Marks, own: Series) -> Marks:
     """Return the marks with each late line moved back, if the log has a time of its own for every step.
 

@@ -129,7 +129,8 @@ class PairRunner:
             first, second = (stack.enter_context(closing(prepare(side))) for side in order)
             singly = method.takes_single_steps(self._step, self.trial)
             lockstep.take_turns(first, second, plan, cut, singly=singly, insist=bool(self._step.lockstep))
-            return {side: one.result() for side, one in zip(order, (first, second), strict=True) if one.is_over}
+            runs = {side: one.result() for side, one in zip(order, (first, second), strict=True) if one.is_over}
+        return {side: arrivals.counting_paused_steps(run) for side, run in runs.items()} if singly else runs
 
     def _failures(self, untimed: Runs, runs: Runs, mode: Mode, *, is_first: bool) -> dict[Side, Failure]:
         """Return, by side, why a run is no valid measurement. The result is empty if both runs are valid."""
