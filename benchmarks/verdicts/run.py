@@ -22,7 +22,7 @@ from uv import find_uv_bin
 
 from seatrial.kinds.bench.settings import KIND
 
-REPLAYS = 300
+REPLAYS = 200
 TITLES = {"same": "Identical code", "5%": "5% slower", "seventh": "10% slower, all in every seventh step"}
 
 
