@@ -84,8 +84,8 @@ def simulate(script, cut, is_paused, noise, rng):
 
 
 class Outcome:
-    def __init__(self, base, head, seed=0, noise=(0.003, 0.003), **settings):
-        """`noise` is the standard deviation of a run's speed, without and with lockstep."""
+    def __init__(self, base, head, seed=0, noise=(0.003, 0.003), at_first=None, **settings):
+        """`noise` is the deviation of a run's speed, without and with lockstep. `at_first` runs in the first pair."""
         step, trial, rng = KIND.settings("train", run="", **settings), Trial(case="train"), random.Random(seed)
         self.steps_run, self.step, self.trial = 0, step, trial
         # The runner draws the order of the sides from the global generator.
@@ -93,6 +93,8 @@ class Outcome:
 
         def run(order, mode):
             cut, scripts = None if mode.whole else trial.plan.cut, {"base": base, "head": head}
+            if at_first and not trial.pairs:
+                scripts = dict.fromkeys(scripts, at_first)
             self.steps_run += sum(min(script.steps, cut or math.inf) for script in scripts.values())
             return {side: simulate(scripts[side], cut, mode.lockstep, noise[mode.lockstep], rng) for side in order}
 
@@ -148,7 +150,7 @@ def test_a_slowdown_that_pauses_hide_is_found_without_them(base, seed):
 def test_a_busy_machine_that_favours_a_woken_process_does_not_end_lockstep(waiting):
     busy = replace(SHORT, queueing=0.6, waiting=lambda step: waiting, pause_cost=1 + waiting / 0.02)
     result = Outcome(busy, busy)
-    assert (result.found, result.metrics["step-time"].lockstep, result.runs) == ([], True, 12)
+    assert (result.found, result.metrics["step-time"].lockstep, result.runs) == ([], True, 16)
 
 
 @pytest.mark.parametrize(
@@ -159,6 +161,12 @@ def test_a_busy_machine_that_favours_a_woken_process_does_not_end_lockstep(waiti
 def test_waiting_that_pauses_hide_is_not_taken_for_queueing(machine, spins):
     base = replace(SHORT, **machine)
     assert Outcome(base, replace(base, waiting=lambda step: 0.002, spins=spins)).found == WORSE
+
+
+def test_load_that_hid_a_slow_reader_in_the_first_pair_does_not_excuse_it():
+    base = replace(SHORT, queueing=0.0)
+    head = replace(base, waiting=lambda step: 0.002)
+    assert Outcome(base, head, at_first=replace(SHORT, queueing=0.15)).found == WORSE
 
 
 @pytest.mark.parametrize(

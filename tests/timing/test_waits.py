@@ -49,3 +49,10 @@ def test_only_the_time_of_the_steps_counts_and_only_if_readings_cover_most_of_it
     marks = Marks(marker=Marker(True, "line"), steps=[1, 2], seconds=[102, 107], pauses=[0, 0])
     assert waits.of_run([ended(100), ended(10, *launcher, *trainer)], marks) == Waits(asleep=0.25, queued=0.5)
     assert waits.of_run([ended(100), ended(10, (2, 2, 0.0, 0.0), (4, 2, 2.0, 0.0))], marks) is None
+
+
+@pytest.mark.parametrize(("usual", "expected"), [(0.0, 0.08), (0.15, 0.01)], ids=["one process", "ranks"])
+def test_a_sleep_that_load_sometimes_hides_counts_in_full_unless_both_sides_sleep(usual, expected):
+    other = Waits(asleep=usual, queued=0.4)
+    pairs = [(Waits(asleep=usual + longer, queued=0.4), other) for longer in (0.0, 0.08, 0.01)]
+    assert waits.longer_sleep(pairs) == pytest.approx(expected)

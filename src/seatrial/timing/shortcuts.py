@@ -6,7 +6,7 @@ run need not stand for the rest.
 A pass in lockstep counts once head has kept its pace in an unpaused run, to within the midpoint of the two limits. A
 `worse` counts once an unpaused pair shows it or the base has kept its pace, and neither side gains over 25% from
 pauses. Until then unpaused pairs are added, and if those decide first, theirs is the verdict. A gain that only comes
-from less queueing for a CPU does not count.
+from less queueing for a CPU does not count, where the load lasts.
 
 A pass in short runs counts if the plain pair is even: its total exceeds that of its first 50 steps by less than the gap
 between the limits, with two standard deviations to spare. If noise hides that, a whole pair in lockstep has to agree. A
@@ -24,6 +24,8 @@ from seatrial.timing.sequential import Decision, Rule
 
 # Lockstep that has not decided after this many pairs is checked, too.
 _PATIENT_PAIRS = 8
+# A run under load may be too slow to wait for its readers. So a pass needs this many unpaused pairs to blame the load.
+_PAIRS_TO_BLAME_LOAD = 3
 # Pauses that change a time by this much, as a logarithm, make its figure wrong even where the outcome is right.
 _GROSS = math.log(1.25)
 # A machine is busy if a run's mean step is this much slower, as a logarithm, than its quickest so many steps in a row.
@@ -53,29 +55,31 @@ def _pauses_are_harmless(trial: Trial, metric: str, mode: Mode, rule: Rule, *, l
     """
     paused, pairs = _ratios(trial, mode, metric), trial.pairs_in(Mode(lockstep=False, whole=mode.whole), metric)
     unpaused = [pair.ratios[metric] for pair in pairs]
-    base, head = (_free_work(side, metric, pairs, paused, rule) for side in ("base", "head"))
+    fewest = 1 if leans_worse else _PAIRS_TO_BLAME_LOAD
+    base, head = (_free_work(side, metric, pairs, paused, rule, fewest) for side in ("base", "head"))
     if not leans_worse:
         return head <= rule.midpoint
     is_seen_unpaused = any(max(one.typical, one.total) > rule.midpoint for one in unpaused)
     return max(base, head) <= max(_GROSS, rule.midpoint) and (is_seen_unpaused or base <= rule.midpoint)
 
 
-def _free_work(side: Side, metric: str, unpaused: list[Pair], paused: list[Ratio], rule: Rule) -> float:
-    """Return how much pauses may have given one side for free, as a logarithm, by the most favourable unpaused pair.
+def _free_work(side: Side, metric: str, unpaused: list[Pair], paused: list[Ratio], rule: Rule, fewest: int) -> float:
+    """Return how much pauses may have given one side for free, as a logarithm.
 
-    Runs that mostly compute may have short turns, whose cost can cancel a gain. So there a longer sleep counts as one.
+    That is its least gain, or what queueing for a CPU leaves of its usual gain, once `fewest` pairs have shown their
+    waits. A longer sleep counts as a gain too, since load or the cost of short turns can hide it in the pace.
     """
-    gains, longer_sleeps = [], []
+    gains, unexplained, sleeps = [], [], []
     for pair in unpaused:
         ratio = pair.ratios[metric]
-        gain = _gain(side, ratio, paused)
+        gains.append(_gain(side, ratio, paused))
         if pair.waits:
             own, other = pair.waits[side], pair.waits["base" if side == "head" else "head"]
             is_as_quick = (ratio.total if side == "head" else -ratio.total) <= rule.midpoint
-            gain = waits.free_work(gain, own, other, is_as_quick=is_as_quick)
-            longer_sleeps += [own.asleep - other.asleep] if waits.mostly_computes(other) else []
-        gains.append(gain)
-    return max(min(gains), min(longer_sleeps, default=-math.inf))
+            unexplained.append(waits.free_work(gains[-1], own, other, is_as_quick=is_as_quick))
+            sleeps.append((own, other))
+    least = min(*gains, median(unexplained) if len(unexplained) >= fewest else math.inf)
+    return max(least, waits.longer_sleep(sleeps))
 
 
 def _gain(side: Side, unpaused: Ratio, paused: list[Ratio]) -> float:

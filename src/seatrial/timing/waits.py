@@ -6,6 +6,7 @@ gain helps both sides alike. Only a run that waits for something can gain by wor
 
 import math
 from collections.abc import Iterator, Sequence
+from statistics import median
 
 from seatrial.model.grouping import grouped
 from seatrial.model.job import CpuReading, Exit
@@ -40,6 +41,16 @@ def _on_the_runs_clock(exits: Sequence[Exit]) -> Iterator[CpuReading]:
 def mostly_computes(waits: Waits) -> bool:
     """Return whether a run hardly sleeps, or no longer than its own threads can have kept it waiting by queueing."""
     return waits.asleep <= max(waits.queued, _HARDLY_ASLEEP)
+
+
+def longer_sleep(pairs: Sequence[tuple[Waits, Waits]]) -> float:
+    """Return by what share of its time the first side of these pairs sleeps longer than a second that mostly computes.
+
+    Load shortens a wait for readers, so the longest counts. But ranks sleep by chance, so for them the usual one does.
+    """
+    computing = [(own, other) for own, other in pairs if mostly_computes(other)]
+    take = max if all(other.asleep <= _HARDLY_ASLEEP for _, other in computing) else median
+    return take([own.asleep - other.asleep for own, other in computing] or [-math.inf])
 
 
 def free_work(gain: float, own: Waits, other: Waits, *, is_as_quick: bool) -> float:
