@@ -152,8 +152,8 @@ def test_a_slowdown_far_beyond_the_rounding_is_worse(project):
 
 
 def test_a_metric_of_unknown_meaning_leaves_the_whole_command_gated(project):
-    config = BENCH + STEP_TIME.replace("step-time", "wibble").replace(" }", ", higher-is-better = false }")
-    project.propose(config + "budget = 0.001", log(1, 1))
+    config = BENCH + "metric.wibble = { match = 'wibble (.+)', higher-is-better = false }\n"
+    project.propose(config + "budget = 0.001", {"log": "wibble 1.0000\n" * 2})
     result = project.check()
     assert [subject for _, _, subject in result.found("undecided")] == ["wall-time", "wibble"]
 
