@@ -19,7 +19,7 @@ def read(lines, metric="loss"):
     reader = Reader()
     samples = [*(sample for line in lines for sample in reader.feed(line)), *reader.finish()]
     return " ".join(
-        f"{one.step}={one.value:g}" for one in samples if (one.format, one.metric) == (reader.format, metric)
+        f"{one.step}={one.value:g}" for one in samples if one.format in reader.formats and one.metric == metric
     )
 
 

@@ -29,8 +29,8 @@ def read(text):
     reader = Reader()
     lines = re.split(r"[\r\n]", text) if isinstance(text, str) else text
     samples = [*(sample for line in lines for sample in reader.feed(line)), *reader.finish()]
-    kept = [sample for sample in samples if sample.format == reader.format and sample.metric != STEP]
-    return reader.origin.name if reader.format else None, kept
+    kept = [sample for sample in samples if sample.format in reader.formats and sample.metric != STEP]
+    return reader.origin.name if reader.formats else None, kept
 
 
 def series(samples, field="value"):
@@ -356,7 +356,7 @@ def test_nothing_is_held_back_where_a_line_is_a_step(format, text, expected):
     for line in re.split(r"[\r\n]", text):
         reader.feed(line)
     assert [
-        sample for sample in reader.finish() if sample.format == reader.format and sample.value == sample.value
+        sample for sample in reader.finish() if sample.format in reader.formats and sample.value == sample.value
     ] == []
 
 

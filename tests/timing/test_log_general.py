@@ -32,7 +32,7 @@ def read(lines):
     samples = [*(sample for line in lines for sample in reader.feed(line)), *reader.finish()]
     series = {}
     for sample in samples:
-        if sample.format == reader.format and sample.metric != STEP:
+        if sample.format in reader.formats and sample.metric != STEP:
             series.setdefault(sample.metric, []).append(sample.value)
     return series, reader
 
@@ -78,6 +78,13 @@ def bar(done, total, title=""):
         "step {step} | loss {loss} | {ms:.0f}0 ms / 10 steps",
         "Iter: {step} Time(1000 iters): {ms}s Loss: {loss}",
         "step {n} acc/loss: 0.5/{loss} {s}s/it",
+        "step {n} loss - {loss}\nstep {n} step_time - {s}",
+        "step {n} [total_loss  ]: {loss}\n-------- step time -------- {s}",
+        "step: {n} | runs/first-test | loss: {loss} | s/it: {s}",
+        "Step  Total-Loss Reg-Loss s/it\n{step}  {loss}  0.5  {s}",
+        "[--------] Epoch  Train loss  Test loss  s/it\n[  43%   ] {n}  {loss}  99.5  {s}",
+        "step {n} {s} s/it\n  loss: {loss}\nValidation\n  loss: 99.5",
+        "Epoch {n} {s} s/it\nVal loss: 99.5\nloss: 99.5\nTrain loss: {loss}\nloss: {loss}",
         "step {n} val/train loss: 99.5/{loss} | {s}s/it",
         "step {n} loss 99.5/{loss} (avg/cur) {s}s/it",
         "step {n} Loss: 99.5 + 0.5 = {loss} {s}s/it",
@@ -374,10 +381,9 @@ def test_a_time_may_turn_into_a_rate_from_line_to_line():
         "surrogate_loss: {loss}\nstep {n} entropy_loss: 0.5",
     ],
 )
-def test_a_term_beside_other_terms_is_not_the_loss(fields):
+def test_a_term_beside_other_terms_is_no_more_than_a_guess(fields):
     series, reader = read(log("step {n} " + fields))
-    assert not series
-    assert "total" in reader.origin.doubts["loss"]
+    assert not series or reader.guess
 
 
 def test_a_running_total_is_no_rate():
@@ -463,7 +469,7 @@ def test_whole_numbers_that_do_not_count_are_a_series():
 
 
 def test_a_line_without_a_loss_gives_its_time_and_its_steps():
-    lines = log("{n}, 0.005: {loss}, 2.5 avg, 0.1 rate, {s} seconds, {step} images")
+    lines = log("step {n}: accuracy {loss}, 0.1 rate, {s} seconds, {step} images")
     series, reader = read(lines)
     assert (series, marks(lines)) == ({"step-time": SECONDS}, list(range(1, 13)))
     assert "named as a loss" in reader.origin.doubts["loss"]
@@ -483,11 +489,11 @@ def test_a_mean_time_that_is_nan_at_first_is_read_from_its_first_value():
     assert read(lines)[0]["step-time"] == [0.1005] * 3
 
 
-def test_a_block_for_each_step_gives_its_printed_time_and_none_of_its_several_losses():
+def test_a_block_for_each_step_gives_its_printed_time_and_the_sum_of_its_losses():
     block = "Iteration {n}/99\n Speed: 400 steps/s\n Value loss: {loss}\n Policy loss: 0.5\n Iteration time: {s}s"
     series, reader = read(log(block))
-    assert series == {"step-time": SECONDS, "throughput": [400] * 12}
-    assert '"Value loss", "Policy loss"' in reader.origin.doubts["loss"]
+    assert series == {"loss": [loss + 0.5 for loss in LOSSES], "step-time": SECONDS, "throughput": [400] * 12}
+    assert reader.guess == "the sum of Value loss, Policy loss"
     assert math.isnan(read([*log(block), " Policy loss: nan"])[0]["loss"][-1])
 
 
@@ -500,12 +506,11 @@ def test_a_field_that_came_once_is_not_mixed_with_one_that_repeats():
     assert series["throughput"] == [900] * 12
 
 
-def test_parts_without_a_total_give_no_loss_unless_one_is_not_finite():
+def test_an_agent_s_losses_are_a_guess_unless_one_is_not_finite():
     lines = log("step {n} value_loss: {loss} policy_loss: 5.0")
-    series, reader = read(lines)
-    assert not series
-    assert "total" in reader.origin.doubts["loss"]
-    assert math.isnan(read([*lines, "step 13 value_loss: 1.0 policy_loss: nan"])[0]["loss"][-1])
+    assert read(lines)[1].guess == "the sum of value_loss, policy_loss"
+    series, reader = read([*lines, "step 13 value_loss: 1.0 policy_loss: nan"])
+    assert (math.isnan(series["loss"][-1]), reader.guess) == (True, "")
 
 
 @pytest.mark.parametrize(
@@ -636,11 +641,13 @@ def test_a_block_gives_what_its_lines_give(template, is_bulk):
     reader, series = Reader(), {}
     found = [*read_block(reader, "\n".join(lines)), *reader.finish()]
     for one in found:
-        if one.format == reader.format and one.metric != STEP:
+        if one.format in reader.formats and one.metric != STEP:
             series.setdefault(one.metric, []).extend(one.values if isinstance(one, Column) else [one.value])
     assert str(series) == str(read(lines)[0])
     assert any(isinstance(one, Column) for one in found) == is_bulk
-    assert reader.by_line.kinds[reader.format].steps_done == read(lines)[1].by_line.kinds[reader.format].steps_done
+    assert (
+        reader.by_line.kinds[reader.formats[0]].steps_done == read(lines)[1].by_line.kinds[reader.formats[0]].steps_done
+    )
 
 
 @pytest.mark.parametrize(
@@ -731,14 +738,13 @@ def test_supervised_terms_with_no_total_are_added_up(template, terms):
 @pytest.mark.parametrize(
     ("template", "expected"),
     [
-        ("step {n} value_loss {loss} policy_loss -0.5", None),
         ("case {n} box {loss} obj 0.5", None),
         ("case {n} Lq {loss}", None),
-        ("step {n} box_loss {loss} cls_loss 0.5 box_loss 0.5", None),
+        ("step {n} box_loss {loss} cls_loss 0.5 box_loss 0.5", LOSSES),
         ("step {n} box_loss 99 cls_loss 0.5\nstep {n} loss {loss}", LOSSES),
     ],
 )
-def test_no_sum_is_read_beside_a_total_or_of_terms_that_may_rise(template, expected):
+def test_no_sum_is_read_beside_a_total_or_of_terms_in_doubt(template, expected):
     assert read(log(template))[0].get("loss") == expected
 
 
@@ -792,7 +798,7 @@ def test_a_record_that_rich_has_wrapped_is_one_line():
 
 def test_a_term_that_joins_later_is_no_sign_of_divergence():
     lines = [*log("step {n} box_loss {loss} cls_loss 0"), *log("step {step}0 box_loss 1 cls_loss 1 value_loss 1")]
-    assert read(lines)[0]["loss"] == LOSSES
+    assert read(lines)[0]["loss"] == LOSSES + [3] * 12
 
 
 def test_a_long_log_gives_the_sum_in_every_line():
@@ -822,9 +828,55 @@ def test_a_line_that_only_repeats_its_form_stays_one_line():
     assert glued_lines("head 1 loss 0.7 | head 2 loss 0.5 | ") == []
 
 
-def test_a_number_that_no_name_calls_a_loss_is_none_however_it_falls():
-    # If its course decided, one run of a side could have a loss and the next none, which fails a benchmark.
-    assert "loss" not in read(log("train step {n} gap {loss} step time {s}s"))[0]
+@pytest.mark.parametrize(
+    ("template", "guess"),
+    [
+        ("iter {step}: {loss}", "a number with no name"),
+        ("{step}:\t{loss}", "a number with no name"),
+        ("{loss}", "a number with no name"),
+        ("tensor({loss}, grad_fn=<MseLossBackward0>)", "a number with no name"),
+        ("step {n} lr 0.01 acc 0.5 gap {loss} drift 0.5", "gap"),
+        ("step {n} | rgb: 0.5 | depth: 0.25 | total: {loss}", "total"),
+        ("step {n} gap {loss}\nstep {n} gap 99.5", "gap"),
+    ],
+)
+def test_a_loss_with_no_name_is_guessed_by_the_form_of_its_line(template, guess):
+    series, reader = read(log(template))
+    assert (series, reader.guess) == ({"loss": LOSSES}, guess)
+    assert read(log(template.replace("{loss}", "{total}")))[1].guess == guess
+
+
+def test_a_guessed_loss_goes_with_the_time_of_another_line():
+    series, reader = read(log("iter {n}: {loss}\nstep {n} took {s} s"))
+    assert series == {"loss": LOSSES, "step-time": SECONDS}
+    assert "guess" in reader.origin.fields["loss"]
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        "step {n} accuracy {loss} lr 0.1 reward 3.5 epsilon 0.9",
+        "step {n}: {loss} ms",
+        "step {n} val gap {loss}",
+        "step {n} rows {step}",
+        "7 {loss}",
+        "gap {loss}",
+        "step {n}: [{loss}, 0.5, 0.5, 0.5]",
+    ],
+)
+def test_no_loss_is_guessed_among_other_quantities_or_without_progress(template):
+    assert "loss" not in read(log(template))[0]
+
+
+def test_a_named_loss_leaves_no_room_for_a_guess():
+    series, reader = read(log("iter {n}: 99.5") + log("epoch {n} loss {loss}"))
+    assert (series, reader.guess) == ({"loss": LOSSES}, "")
+
+
+def test_a_running_total_covers_the_steps_at_an_epoch_s_end():
+    places = [(epoch, step) for epoch in range(2) for step in range(0, 100, 10)]
+    lines = [f"epoch {e} iter {step}/100 loss 0.5 elapsed {3 + 50 * e + step / 2:.2f}s" for e, step in places]
+    assert set(read(lines)[0]["step-time"]) == {0.5}
 
 
 @pytest.mark.parametrize(

@@ -41,6 +41,8 @@ class Script:
     counter: str = "step"
     loss: object = None
     loss_file: str | None = None
+    # The log reader has only guessed that the number of this name is the loss.
+    guess: str = ""
     # With early stopping, each run ends at one of these steps.
     stops: tuple = ()
     says_stopped_early: bool = False
@@ -75,7 +77,7 @@ def simulate(script, cut, is_paused, noise, rng):
         if script.logs_rate:
             series["throughput"] = {OUTPUT: Series(values=[64 / one for one in values], steps=steps, paused=paused)}
     if script.loss and not (is_paused and script.loss_file):
-        series["loss"] = {OUTPUT: Series(values=list(map(script.loss, steps[shown])), **counted)}
+        series["loss"] = {OUTPUT: Series(values=list(map(script.loss, steps[shown])), guess=script.guess, **counted)}
     ending = {"is_whole": is_whole, "says_stopped_early": script.says_stopped_early, "loss_file": script.loss_file}
     if script.queueing is not None and is_whole and not is_paused:
         queued = script.queueing * sum(map(script.working, steps)) / sum(times)
@@ -380,3 +382,31 @@ def test_noise_between_unpaused_runs_costs_few_pairs_and_no_verdict():
     results = [Outcome(SHORT, SHORT, seed, noise=(0.15, 0.01)) for seed in range(25)]
     assert [result.found for result in results] == [[]] * 25
     assert sum(result.runs for result in results) <= 25 * 17
+
+
+def falling(step):
+    return 0.5 + 4 * 0.95**step
+
+
+@pytest.mark.parametrize(
+    ("base", "head", "guess", "found"),
+    [
+        (falling, falling, "gap", []),
+        (falling, lambda step: 4.3, "gap", [("worse", "loss")]),
+        (falling, lambda step: math.nan, "gap", [("failed", "loss")]),
+        # The guess is of another number, of a score, of a time with its warm-up, and of a mean of nothing.
+        (falling, lambda step: 4.3, "drift", []),
+        (lambda step: step / 100, lambda step: step / 30, "gap", []),
+        (lambda step: 99 if step < 15 else 12, lambda step: 40, "gap", []),
+        (lambda step: math.nan, lambda step: math.nan, "gap", []),
+    ],
+)
+def test_a_guessed_loss_is_gated_only_if_it_falls_on_the_base(base, head, guess, found):
+    result = Outcome(Script(loss=base, guess="gap"), Script(loss=head, guess=guess))
+    assert [one for one in result.found if one[0] != "changed"] == found
+
+
+def test_a_guessed_loss_is_named_and_does_not_stand_in_for_a_named_one():
+    guessing = Script(loss=falling, guess="gap")
+    assert "so it is gap" in Outcome(guessing, guessing).notices
+    assert Outcome(Script(loss=falling), guessing).found == [("failed", "loss")]

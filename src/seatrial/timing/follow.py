@@ -10,7 +10,7 @@ from seatrial.host import secrets
 from seatrial.host.stamped_log import Stamp, StampedFile, StampedOutput
 from seatrial.timing import samples
 from seatrial.timing.logs import tables
-from seatrial.timing.logs.fields import SAMPLE, STEP
+from seatrial.timing.logs.fields import LOSS, SAMPLE, STEP
 from seatrial.timing.logs.matches import captured
 from seatrial.timing.logs.reader import Reader, Sample
 from seatrial.timing.model import Marker, Marks, Series
@@ -156,9 +156,9 @@ class Follower:
     def series(self) -> dict[str, Series]:
         """Return the collected series by metric. Call it once the log has been read to its end."""
         self._add(self._reader.finish())
-        chosen = self._reader.format
         # A later format's series replaces an earlier one's.
-        counters = {chosen: self._reader.counter_of(chosen), _TABLE: self._table_counter, _MATCHED: SAMPLE}
+        counters = {chosen: self._reader.counter_of(chosen) for chosen in self._reader.formats}
+        counters |= {_TABLE: self._table_counter, _MATCHED: SAMPLE}
         return {
             name: Series(
                 values=one.values,
@@ -167,6 +167,7 @@ class Follower:
                 resolution=one.resolution,
                 unit=one.unit,
                 counter=counter,
+                guess=self._reader.guess if name == LOSS and form not in (_TABLE, _MATCHED) else "",
             )
             for wanted, counter in counters.items()
             for (form, name), one in self._series.items()

@@ -4,7 +4,7 @@ import math
 import time
 
 from seatrial.model.event import Listener, Waiting
-from seatrial.timing import arrivals, decision, faults, pairs
+from seatrial.timing import arrivals, decision, faults, guesses, pairs
 from seatrial.timing.model import PLAIN, Plan, Trial
 from seatrial.timing.pair_runner import PairRunner, Prepare, run_alone
 from seatrial.timing.settings import Bench
@@ -16,7 +16,7 @@ def head_alone(step: Bench, cases: list[str], prepare: Prepare) -> list[Trial]:
     for trial in done:
         for attempt in range(1, step.retries + 2):
             run = run_alone(prepare("head", trial.case, f"run-{attempt}"), watch_tables=True)
-            run = arrivals.timed(run, arrivals.grid_of(run, run))
+            run = arrivals.timed(guesses.vetted(run, guesses.trusted(run, run)), arrivals.grid_of(run, run))
             trial.retried += trial.failures.values()
             failure = faults.first_fault(step, run, ())
             trial.failures = {"head": failure} if failure else {}

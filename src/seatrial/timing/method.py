@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 
 from seatrial.config.limits import is_timed, may_be_timed
 from seatrial.config.settings import Metric
-from seatrial.timing import arrivals, gates, series, waits
+from seatrial.timing import arrivals, gates, guesses, series, waits
 from seatrial.timing.model import OUTPUT, Grid, Plan, Run, Series, Trial
 from seatrial.timing.pairs import sign_of
 from seatrial.timing.settings import Bench
@@ -25,9 +25,9 @@ _SHORTEST_SINGLE_SECONDS = 0.012
 
 def plan(step: Bench, grid: Grid | None, base: Run, head: Run) -> Plan:
     """Return how to run the later pairs of a trial, given the runs of its first pair, timed on this grid."""
-    loss_file = head.loss_file or base.loss_file
+    loss_file, loss_guess = head.loss_file or base.loss_file, guesses.of_run(base)
     if not (grid and base.marks and head.marks):
-        return Plan(loss_file=loss_file)
+        return Plan(loss_file=loss_file, loss_guess=loss_guess)
     strides = len(base.series[grid.metric][OUTPUT].values)
     logged = _logged_times(step, grid, base.series)
     if grid.is_by_timer:
@@ -58,6 +58,7 @@ def plan(step: Bench, grid: Grid | None, base: Run, head: Run) -> Plan:
         cut_share=share,
         later_cut=later_cut,
         loss_file=loss_file,
+        loss_guess=loss_guess,
     )
 
 

@@ -32,6 +32,8 @@ class Series(Struct, frozen=True, kw_only=True):
     unit: str = ""
     # This says what `steps` count: "step", "epoch", or "sample" where the log has no counter.
     counter: str = SAMPLE
+    # This names the number that stands for the loss, where the log reader had to guess.
+    guess: str = ""
 
 
 class Marker(NamedTuple):
@@ -92,6 +94,8 @@ class Plan(Struct, frozen=True, kw_only=True):
     later_cut: int | None = None
     # The loss is only in this file, which `logs` does not name, so a pair in lockstep has none.
     loss_file: str | None = None
+    # This names the number that is gated as the loss, where the log reader had to guess.
+    loss_guess: str = ""
 
 
 class Waits(Struct, frozen=True, kw_only=True):

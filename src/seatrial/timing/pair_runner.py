@@ -11,7 +11,7 @@ from msgspec import structs
 from seatrial.host import system
 from seatrial.model.change import Side
 from seatrial.model.observation import Failure
-from seatrial.timing import arrivals, faults, lengths, lockstep, method, pairs
+from seatrial.timing import arrivals, faults, guesses, lengths, lockstep, method, pairs
 from seatrial.timing.model import PLAIN, Mode, Run, Trial
 from seatrial.timing.settings import Bench
 from seatrial.timing.training import TrainingRun
@@ -50,6 +50,8 @@ class PairRunner:
         started = time.monotonic()
         untimed = self.run(order, mode)
         trial.seconds[mode], trial.runs = time.monotonic() - started, trial.runs + 2
+        guess = trial.plan.loss_guess if trial.pairs else guesses.trusted(untimed["base"], untimed["head"])
+        untimed = {side: guesses.vetted(run, guess) for side, run in untimed.items()}
         is_whole = len(untimed) == 2 and mode.whole and not any(run.failure for run in untimed.values())
         own = lengths.of_pair(untimed["base"], untimed["head"]) if is_whole else None
         every = [*trial.lengths, own] if own else trial.lengths
@@ -135,7 +137,8 @@ class PairRunner:
     def _failures(self, untimed: Runs, runs: Runs, mode: Mode, *, is_first: bool) -> dict[Side, Failure]:
         """Return, by side, why a run is no valid measurement. The result is empty if both runs are valid."""
         first = None if is_first else self.trial.pairs[0]
-        excused = [*self.trial.replaced, *(["loss"] if mode.lockstep and self.trial.plan.loss_file else [])]
+        may_lack_loss = self.trial.plan.loss_guess or (mode.lockstep and self.trial.plan.loss_file)
+        excused = [*self.trial.replaced, *(["loss"] if may_lack_loss else [])]
         found = {
             side: faults.first_fault(self._step, run, getattr(first, side, ()), excused) for side, run in runs.items()
         }

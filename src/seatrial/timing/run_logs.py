@@ -90,15 +90,18 @@ class RunLogs:
     def series(self, *, is_whole: bool) -> dict[str, dict[str, Series]]:
         """Return the series by metric and then by rank. Call it once the run is over."""
         series: dict[str, dict[str, Series]] = {}
+        guessed: dict[str, Series] = {}
         # The command's own output comes last, and gives only what no rank does.
         for rank in sorted(self.paths, key=lambda rank: (rank == OUTPUT, rank)):
             found = self._followers[rank].series()
             if rank != OUTPUT and is_whole:
                 found = self._read_again(rank, found) if self.paths[rank].exists() else {}
             for name, one in found.items():
-                if rank != OUTPUT or name not in series:
+                if one.guess:
+                    guessed = guessed or {rank: one}
+                elif rank != OUTPUT or name not in series:
                     series.setdefault(name, {})[rank] = one
-        return series
+        return ({"loss": guessed} if guessed else {}) | series
 
     def _read_again(self, rank: str, followed: dict[str, Series]) -> dict[str, Series]:
         """Read a rank's finished log afresh and return its series, with the pause marks of `followed` where they agree.

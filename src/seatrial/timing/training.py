@@ -119,7 +119,8 @@ class TrainingRun:
         except StepFailed as failed:
             return Run(failure=self.failure or failed.failure)
         loss_file = None
-        if self._written and self._is_whole and "loss" not in series and (found := self._written.loss(self._step)):
+        has_loss = any(not one.guess for one in series.get("loss", {}).values())
+        if self._written and self._is_whole and not has_loss and (found := self._written.loss(self._step)):
             loss_file, series["loss"] = found[0], {OUTPUT: found[1]}
         marks = self._logs.marks(self.marker)
         return Run(

@@ -61,6 +61,8 @@ def notices(step: Bench, trials: Sequence[Trial]) -> list[str]:
         logged = trial.pairs[0].head if trial.pairs else trial.alone
         if trial.plan.loss_file:
             found.setdefault(f"the loss was read from {trial.plan.loss_file}", []).append(trial.case)
+        if trial.plan.loss_guess:
+            found.setdefault(f"nothing is named as the loss, so it is {trial.plan.loss_guess}", []).append(trial.case)
         if (
             not faults.has_logged_metric(logged.keys() - {"loss" if trial.plan.loss_file else ""})
             and "wall-time" not in step.metric

@@ -28,6 +28,6 @@ class BarRates:
         """Return the rates that are held back, if the bar moves between the lines and these have no speed."""
         kind, held, self._held = self._kind, self._held, []
         if not self._is_used and len(held) > 1 and not kind.counts.keys() & {STEP_TIME, THROUGHPUT}:
-            remark = "" if all(rate.says_training for rate, _ in held) else ", taken as that of training"
-            self._is_used, kind.unit, kind.fields[THROUGHPUT] = True, held[0][0].unit, f"the bar's rate{remark}"
+            least_sure = min((rate for rate, _ in held), key=lambda rate: rate.says_training)
+            self._is_used, kind.unit, kind.fields[THROUGHPUT] = True, least_sure.unit, least_sure.label
         return [one for rate, step in held if self._is_used for one in kind.samples({THROUGHPUT: rate.value}, step)]

@@ -13,7 +13,7 @@ from seatrial.timing.logs.shapes import parse
 _FRAMES = {
     "tqdm": re.compile(
         rf"(?<![\d./])(?=\d)(?P<count>{COUNT})(?:/(?P<total>{COUNT})|/\?| ?[a-z]{{2,10}}(?= )) ?\[[\d:]+(?:<[\d:?]+)?"
-        r"(?P<rest>(?:,[^\[\]]*+(?:\[[^\[\]]*+\][^\[\]]*+)*+)?)\]"
+        r"(?P<rest>(?:,[^\[\]]*+(?:\[[^\[\]]*+\][^\[\]]*+)*+)?)(?:\]|$)"
     ),
     "keras": re.compile(r"^ *(?P<count>\d{1,9})/(?P<total>\d{1,9}|Unknown) (?:━+ \d|\[[=>.]+\] -|- \d+s)(?P<rest>.*)"),
     "rich": re.compile(
@@ -21,8 +21,9 @@ _FRAMES = {
         r"|(?P<percent>\d{1,3})%)(?P<rest>.*)"
     ),
 }
-_UNIT = r"(it|batch|step|iter|epoch|update|sample|img|image|tok)[a-z]{0,5}"
-_RATE = re.compile(rf"(?<![\d.])(\d+\.?\d*) ?(?:([kM]?){_UNIT}/s|s/{_UNIT})\b")
+_UNIT = r"(it|batch|ba|step|iter|epoch|update|sample|img|image|tok)[a-z]{0,5}"
+# A narrow terminal may cut the end off a frame.
+_RATE = re.compile(rf"(?<![\d.])(\d+\.?\d*) ?(?:([kM]?){_UNIT}(?:/s|/?$)|s/{_UNIT})(?!\w)")
 _OTHER_RATE = re.compile(r"[\d?] ?(?:[kMG]?i?B|examples?|files?|rows?|docs?|shards?|ba)/s|\d [kMG]B\b")
 _CHORE = re.compile(r"load|fetch|generat|tokeni|process|prepar|extract|scan|cach|sav|writ|read|convert|split|map|filt")
 _TRAINING = re.compile(r"train|epoch|step|iter|batch|tun(?:e|ing)|\bfit|optimi")
@@ -53,6 +54,11 @@ class Rate(NamedTuple):
     value: tuple[float, float]
     unit: str
     says_training: bool
+
+    @property
+    def label(self) -> str:
+        """Return what the rate is called where a series is read from it."""
+        return "the bar's rate" + ("" if self.says_training else ", taken as that of training")
 
 
 def frame_of(line: str) -> Frame | None:
@@ -200,7 +206,7 @@ class ByFrame:
                 values |= read_values([time], numbers)
                 bar.fields[STEP_TIME] = time.label
             if speed:
-                values[THROUGHPUT], bar.unit, bar.fields[THROUGHPUT] = speed.value, speed.unit, "the bar's rate"
+                values[THROUGHPUT], bar.unit, bar.fields[THROUGHPUT] = speed.value, speed.unit, speed.label
         samples = bar.feed(frame, values, last_count == self._last_count)
         if speed and bar.standing[0] != NOT and bar is max(self.bars.values(), key=lambda one: one.standing):
             self.rate = speed

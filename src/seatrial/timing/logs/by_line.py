@@ -128,7 +128,7 @@ class ByLine:
             for kind in self.kinds.values():
                 kind.loop.notice(is_evaluation=layout.is_evaluation, has_result=bool(_RESULT.search(line)))
         is_indented = line.startswith((" ", "\t")) and not layout.counters
-        opens_block = layout.is_evaluation and line.rstrip().endswith(":")
+        opens_block = layout.is_evaluation and (line.rstrip().endswith(":") or not _RESULT.search(line))
         self._is_in_evaluation = opens_block or (self._is_in_evaluation and is_indented and not layout.says_training)
 
     def _belongs_to_evaluation(self, layout: Layout) -> bool:

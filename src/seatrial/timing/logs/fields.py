@@ -9,6 +9,8 @@ LOSS, STEP_TIME, THROUGHPUT, GRAD_NORM, MEMORY = "loss", "step-time", "throughpu
 STEP = "step"
 # A log counts its progress in steps or in epochs. One that does neither has only its samples to count.
 EPOCH, SAMPLE = "epoch", "sample"
+# This ends the label of a number that need not be a loss, or need not fall as the model learns.
+GUESSED = ", taken as the loss by a guess"
 
 # This maps each metric of a line to its value and its resolution.
 Values = dict[str, tuple[float, float]]

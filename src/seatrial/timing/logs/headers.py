@@ -15,7 +15,7 @@ _PROSE = re.compile(r"\w (?:the|every|each|and|is|to|for|with|at) \w")
 # A logger's prefix ends with its level and perhaps its name, or else with its time stamp.
 _PREFIX = re.compile(
     r".{0,80}?\b(?:INFO|DEBUG)\b(?:[^|a-z]{0,18}\d:\d\d:\d\d[.,\d]* ?\]?|:[\w.]*:|\]?:?)(?: +[-|](?: [\w.:]+ -)?(?= ))?"
-    r"|.{0,30}?\d:\d\d:\d\d[.,\d]*\]?:?(?: -(?= ))?"
+    r"|.{0,30}?\d:\d\d:\d\d[.,\d]*\]?:?(?: -(?= ))?|\[[-=\d% ]{4,20}\]"
 )
 _MAY_NAME_LOSS = re.compile(r"loss|cost|\bcls\b|mse|nll|objective")
 _COMMAS = re.compile(r"[^\s,]+(?:,[^\s,]+)+")
@@ -47,8 +47,8 @@ class Header:
                 return "".join([row, *bar])
         if may_be_header and not NUMBERS.search(text) and not _PROSE.search(text) and names.words(text):
             wide = list(_WIDE_CELL.finditer(text))
-            found = wide if len(wide) > 1 else list(_CELL.finditer(text))
-            if _has_loss_and_counter([column[0] for column in found]):
+            forms = (wide, list(_CELL.finditer(text)))
+            if found := next((one for one in forms if _has_loss_and_counter([name[0] for name in one])), None):
                 self._columns, self._has_prefix = found, prefix is not None
             # The rows that follow are another table's.
             elif len(wide) > 1:
@@ -95,9 +95,8 @@ def _members(name: str, cell: str) -> list[tuple[str, str]]:
 def _has_loss_and_counter(labels: list[str]) -> bool:
     """Return whether a loss and a counter are among the names of columns."""
     terms = sum(bool(re.fullmatch(names.TERM, names.words(label))) for label in labels)
-    return (terms > 1 or any(map(names.is_loss, labels))) and any(
-        _COUNTER.search(names.words(label)) for label in labels
-    )
+    has_counter = any(_COUNTER.search(names.words(label)) for label in labels)
+    return len(labels) > 1 and has_counter and (terms > 1 or any(map(names.is_loss, labels)))
 
 
 def _row(line: str) -> list[re.Match[str]]:

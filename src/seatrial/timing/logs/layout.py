@@ -39,6 +39,8 @@ class Layout:
     losses: tuple[int, ...] = ()
     # No name says that it is a loss, so any other line's loss is better.
     is_loss_a_guess: bool = False
+    # In a line that gives no loss, these are the positions and names of the numbers that may be one, likeliest first.
+    loss_candidates: tuple[tuple[int, str], ...] = ()
     # These count the steps that the loss scaler skipped, and those whose loss was nan.
     skipped: int | None = None
     nans: int | None = None

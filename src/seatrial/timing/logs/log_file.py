@@ -38,10 +38,10 @@ def read_log(path: Path, matches: _Matches) -> Iterator[Log]:
     spools: _Spools = defaultdict(Spool)
     try:
         try:
-            key, origin = (_read_table if is_table(path) else _read_text)(path, matches, spools)
+            keys, origin = (_read_table if is_table(path) else _read_text)(path, matches, spools)
         except ValueError as error:
             raise UsageError(f"{path} {error}") from None
-        series = {name: spool for kept in (key, None) for (source, name), spool in spools.items() if source == kept}
+        series = {name: one for kept in (*keys, None) for (source, name), one in spools.items() if source == kept}
         for name, regex in matches.items():
             if (None, name) not in spools:
                 raise UsageError(f"{path} has no line that matches {name}={regex.pattern}")
@@ -53,8 +53,8 @@ def read_log(path: Path, matches: _Matches) -> Iterator[Log]:
             spool.close()
 
 
-def _read_text(path: Path, matches: _Matches, spools: _Spools) -> tuple[str | None, Origin]:
-    """Parse a text log into `spools`, and return the key and the origin of its series."""
+def _read_text(path: Path, matches: _Matches, spools: _Spools) -> tuple[list[str], Origin]:
+    """Parse a text log into `spools`, and return the keys and the origin of its series."""
     if cause := logs.why_not_text(path):
         raise ValueError(cause)
     reader = Reader()
@@ -69,11 +69,11 @@ def _read_text(path: Path, matches: _Matches, spools: _Spools) -> tuple[str | No
     if is_empty:
         raise ValueError("is empty")
     _keep(reader.finish(), spools)
-    return reader.format, reader.origin or Origin("", {}, {})
+    return reader.formats, reader.origin or Origin("", {}, {})
 
 
-def _read_table(path: Path, matches: _Matches, spools: _Spools) -> tuple[str | None, Origin]:
-    """Parse a table into `spools`, and return the key and the origin of its series."""
+def _read_table(path: Path, matches: _Matches, spools: _Spools) -> tuple[list[str], Origin]:
+    """Parse a table into `spools`, and return the keys and the origin of its series."""
     table = Table(path)
     if table.is_text and matches:
         _keep_matches(logs.lines(path), matches, spools)
@@ -82,11 +82,11 @@ def _read_table(path: Path, matches: _Matches, spools: _Spools) -> tuple[str | N
     except ValueError as error:
         if not (table.is_text and matches):
             raise
-        return None, Origin("", {}, {"columns": f"the file {error}"})
+        return [], Origin("", {}, {"columns": f"the file {error}"})
     if not path.stat().st_size:
         raise ValueError("is empty")
     missing = why_missing(table.counts, "the table") if table.counts else {}
-    return table.key, Origin(table.name, table.fields, missing | table.doubts, table.counter)
+    return [table.key], Origin(table.name, table.fields, missing | table.doubts, table.counter)
 
 
 def _keep(found: Iterable[Sample | Column], spools: _Spools) -> None:

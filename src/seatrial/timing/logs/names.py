@@ -33,7 +33,7 @@ _STAND_INS = r"(?i:train(?:ing)?[ _/]?(?:err(?:or)?|result)|learn|err)|L[a-qs-w]
 # These name terms of a loss without the word.
 TERM = (
     r"kld?|kl div\w*|reg|policy|adv|gan|vq|commit\w*|perceptual|lpips|aux|recon\w*|vf"
-    r"|b?box|obj|cls|cla|loc|dfl|landm\w*|content|style"
+    r"|b?box|obj|cls|cla|loc|dfl|landm\w*|content|style|l1"
 )
 PART_OF_A_STEP = re.compile(
     r"\b(?:data\w*|read\w*|load\w*|fetch\w*|io|disk|wait\w*|forward|backward|fwd|bwd|opt\w*|comm\w*|sync\w*|\w*reduce"
@@ -87,7 +87,7 @@ def words(text: str) -> str:
     text = re.sub(r"(?<=[a-z])(?=[A-Z])(?!B\b)|(?<=[A-Z])(?=Loss)", " ", text).lower()
     text = re.sub(r"\b(?:time.since.start|time.passed|uptime|cum(?:ulative)?.time|wall.?clock)\b", "elapsed time", text)
     text = re.sub(r"\b(?:time.since.last(?:.[a-z]+)?|interval.time)\b", "elapsed time", text)
-    text = re.sub(r"\btime[/_]train\b|\btrn?_time\b", "train time", text)
+    text = re.sub(r"\btime[/_]train(?:ing)?\b|\btrn?_time\b", "train time", text)
     text = re.sub(r"\b(?:el+a[ps]{2}e?d?|eplased?)(?![a-z])", "elapsed", text)
     # A step has short names only beside a time or its unit, as in "s/b".
     text = re.sub(r"\b(?:(?:b|updt?)_?(?=time\b|(?<=_)s\b)|bch\b)", "step ", text)
@@ -128,7 +128,7 @@ def choose(fields: Sequence[tuple[int, str, str]]) -> tuple[dict[str, Field], di
         chosen.setdefault(field.metric, field)
     for metric, rank in (LOSS, COMPONENT), (LOSS, LAST_RESORT), (STEP_TIME, UNNAMED_TIME), (STEP_TIME, OTHER_TIME):
         rivals = [field.label for field in found if field.metric == metric and field.rank == rank]
-        rivals += terms if metric == LOSS else []
+        rivals += [term for term in terms if term not in rivals] if metric == LOSS else []
         if len(rivals) > 1 and metric in chosen and chosen[metric].rank == rank:
             del chosen[metric]
             doubts[metric] = none_says(rivals, "total" if metric == LOSS else "time of a step")
@@ -161,7 +161,8 @@ def may_be_loss(name: str) -> bool:
 def _meanings(position: int, name: str, unit: str) -> Iterator[Field]:
     """Yield the metric that a number with this name and unit may hold, if there is one."""
     label, named, after = f"{name} {unit}".strip(), words(name), words(unit)
-    if not (text := f"{named} {after}".strip()):
+    # In a time stamp, "T" joins the date and the time of day.
+    if not (text := f"{named} {after}".strip()) or (name, unit) == ("T", LONG_UNITS[3]):
         return
     if long := _LONG_UNIT.fullmatch(f"{name}|{unit}"):
         scale = "s" if ":" in unit else "min" if (long["named"] or unit)[0] in "mM" else "h"
@@ -203,7 +204,7 @@ def _loss_rank(name: str) -> int | None:
         return LAST_RESORT if re.fullmatch(_LOSS_BY_ANOTHER_NAME, text) else None
     # Only the word before "loss" belongs to the name. Earlier ones are the logger's, and many later ones are prose.
     text = words(" ".join(parts[max(0, last - 1) :]))
-    is_prose = len(parts) > last + 2 or re.search(r"loss (?:at|for|in|of|after|on|from|over)\b", text)
+    is_prose = len(parts) > last + 2 or re.match(r"(?:at|for|in|of|after|on|from|over)\b", " ".join(parts[last + 1 :]))
     if is_prose or _NO_LOSS.search(text):
         return None
     neutral = r"loss(?:es)?|train(?:ing)?|trn|tr|step|batch|iter|minibatch|cur(?:rent)?|reduced|info|per|the|with"
@@ -211,7 +212,7 @@ def _loss_rank(name: str) -> int | None:
     rest = re.sub(rf"\b(?:{neutral}|metrics?|global|(?<=loss )value)\b", "", text).strip()
     ranks = (
         "",
-        r"tot(al)?|(over)?all|sum|full|combined|weighted|objective",
+        r"tot(al)?|(over)?all|sum|full|combined|weighted|objective|mean +(overall|total)",
         rf"({MEAN}|epoch|final|total| )+",
         "lm|gpt|main",
     )

@@ -1,8 +1,6 @@
 """Rewrites the ways in which lines put a name after its number, or apart from it, as `name: number`."""
 
-import math
 import re
-from itertools import accumulate
 
 from seatrial.timing.logs.numbers import COUNT, UNIT, parse_count
 
@@ -20,11 +18,6 @@ _TIMED_STEP = re.compile(r"(?<=[\d,|] )( *(?i:iter|step|batch))(?=[:=]? *(?:0\.\
 _TOTAL_OF_TERMS = re.compile(
     r"(?i)((?:loss|\b(?:mse|mae|b?ce|nll|kld?)\b)(?:(?!time|data|reward|mem|correct|\d ?m?s\b).){0,120}?"
     r"(?:\d|nan|:)[,;|\s]+['\"]?(?:total|sum))(?=['\"]?[:=]? *(-?\d+\.\d+(?:e[-+]?\d+)?|-?nan\b|-?inf\b))"
-)
-# A line may never say "loss", as in "rgb: 0.5 | depth: 0.03 | total: 0.53".
-_FRACTION = r"-?(?:\d+\.\d+(?:e[-+]?\d+)?|\bnan\b|\binf\b)"
-_UNNAMED_TOTAL = re.compile(
-    rf"\b((?:\w++[:=] ?{_FRACTION}[ ,|]++){{2,12}})(T|(?i:tot|total|sum))[:=] ?({_FRACTION})(?! ?m?s\b|\w)"
 )
 _NUMBERED_LOSS = re.compile(r"(?<=[Ll]oss)(?:\[(\d)\]| (\d)(?=:))")
 _COUNTER = r"(?:global[ _])?(?:step|iter|iteration|batch|mini-?batch|update|epoch)"
@@ -61,7 +54,7 @@ _REWRITES = tuple(
         (r"\{([\w /]+)\}(?==#)", r"| \1"),
         # [D] loss: 0.53, and loss: [0.53, 0.61]
         (r"\[([dg]|disc\w*|gen(?:erator)?|actor|critic)\](.*?)\bloss", r"\2| \1_loss"),
-        (r"\b(loss(?:es)?) ?[:=] ?\[#,? #", r"\1_first: #, \1_second: #"),
+        (r"\b(loss(?:es)?) ?[:=]? ?\[#,? #", r"\1_first: #, \1_second: #"),
         # Average loss at step 100: 0.53
         (
             rf"\b(\w*loss|cost)(?: \([\w ]+\))? (?:at|after|for|in|on|of|@) "
@@ -123,6 +116,16 @@ _REWRITES = tuple(
         (r"\('(\w+)', #\)", r"\1: #"),
         # loss -> 0.53
         (r" ?(?:-+|=)> ?(?=#)", ": "),
+        # [100 | 34.6] loss=0.53
+        (r"^\[# \| #\](?= loss)", "step #, elapsed: # s,"),
+        # [loss    ]: 0.53
+        (r"\[(\w+) *\](?=: #$)", r"| \1"),
+        # ---- time ---- 0.25
+        (r"[-=*]{4,}", " "),
+        # loss - 0.53
+        (r"(loss|_per_\w+|_time) - (?=#(?! ?[-:/a-z]))", r"\1: "),
+        # loss: 0.53 | 0:01:30s
+        (r"\| +(?=#:#:#s$)", "| elapsed: "),
         # avg. loss 0.53
         (r"\b(avg|tot|val)\. ", r"\1 "),
         # 250 ms run, 3 ms python, 30 s left
@@ -161,20 +164,9 @@ def plain_line(line: str) -> str:
         and not UNIT.match(line, total.end(2))
     ):
         line = f"{line[: total.end()]} loss{line[total.end() :]}"
-    if "oss" not in line and (total := _UNNAMED_TOTAL.search(line)) and _is_total_of_terms(total):
-        line = f"{line[: total.start(2)]}total loss{line[total.end(2) :]}"
     if "data" in line or "Data" in line:
         line = _TIMED_STEP.sub(r"\1 time", line)
     return line
-
-
-def _is_total_of_terms(found: re.Match[str]) -> bool:
-    """Return whether a total is the sum of the last two or more numbers before it, which are no times or rewards."""
-    if re.search(r"(?i)data|[fb]wd|ward|time|sec|mem|score|return", found[1]):
-        return False
-    terms, total = [float(term) for term in re.findall(_FRACTION, found[1])], float(found[3])
-    sums = list(accumulate(reversed(terms)))[1:]
-    return not math.isfinite(total) or any(math.isclose(one, total, rel_tol=0.01) for one in sums)
 
 
 def plain_shape(shape: str) -> str:

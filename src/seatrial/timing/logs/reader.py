@@ -8,6 +8,7 @@ from seatrial.timing.logs.by_epoch import ByEpoch
 from seatrial.timing.logs.by_frame import NOT, UNNAMED, Bar, ByFrame, frame_of
 from seatrial.timing.logs.by_line import ByLine
 from seatrial.timing.logs.fields import (
+    GUESSED,
     LOSS,
     NAN_LOSS,
     SAMPLE,
@@ -23,6 +24,7 @@ from seatrial.timing.logs.headers import Header
 from seatrial.timing.logs.line_kind import LineKind
 from seatrial.timing.logs.names import COMPONENT, EVALUATION, TRAINING, none_says, words
 from seatrial.timing.logs.terms import SUM_OF
+from seatrial.timing.logs.unnamed import UnnamedLoss
 from seatrial.timing.logs.wraps import WrappedRecord
 
 __all__ = ["Reader", "Sample"]
@@ -38,11 +40,13 @@ _TELLING = re.compile(
     r"loss|step|it(?:er|r|\b)|ep(?:och|\b)|batch|update|time|/s|ms\b|\ds\b|sec|mem|train|val|test|predict|nll|cost|xent"
     r"|ppl|perplex|ps\b|s/|entropy|\bce\b|throughput|sampling|generating|━|\d/\d|\[\d+\]|acc(?:uracy|\b)"
 )
+# But a line may hold only numbers, such as a step and its loss.
+_MAY_BE_BARE = re.compile(r"(?:^\s*|tensor\(|(?<![\d.])\d+[:,|]?\s+)-?(?:\d+\.\d|nan\b|inf\b)")
 _EVALUATION_HEADING = re.compile(rf"{EVALUATION.pattern}(?: (?:on|at|the|set|model|(?:epoch|step) 0))*$")
 
 
 class Reader:
-    """Reads every bar and every kind of line at once. Keep the samples whose format is `Reader.format` at the end."""
+    """Reads every bar and every kind of line at once. Keep the samples whose format ends up in `Reader.formats`."""
 
     def __init__(self) -> None:
         self.by_line = ByLine()
@@ -54,6 +58,7 @@ class Reader:
         self._bars_among_lines: set[str] = set()
         self._line_before = ""
         self._bar_rates: dict[LineKind, BarRates] = {}
+        self._unnamed = UnnamedLoss()
 
     def feed(self, line: str) -> Sequence[Sample]:
         """Parse one line, split at CR or LF and without colours, and return its mark and the samples it completes."""
@@ -67,7 +72,7 @@ class Reader:
         # A log that was copied from a web page has no-break spaces.
         line = self._header.named(line.replace("\xa0", " "))
         if not _TELLING.search(line.lower()) and "\b" not in line:
-            return ()
+            return self._guess(line) if _MAY_BE_BARE.search(line) else ()
         frame = frame_of(line)
         is_keras = frame is not None and frame.style == "keras"
         samples = self._keras.samples(self._keras.feed(line, is_keras) or {})
@@ -90,7 +95,12 @@ class Reader:
                     kept = {one: rates for one, rates in self._bar_rates.items() if one.key in kinds}
                     self._bar_rates = kept | {kind: BarRates(kind)}
                 samples += self._bar_rates[kind].add(rate)
-        return samples
+        return samples + self._guess(text)
+
+    def _guess(self, text: str) -> list[Sample]:
+        """Return a line's guess at the loss, unless some line has already given one by its name."""
+        has_loss = any(kind.counts.get(LOSS, 0) > 1 for kind in self.by_line.kinds.values())
+        return [] if has_loss else self._unnamed.feed(text)
 
     def finish(self) -> Sequence[Sample]:
         """Return the samples that were held back until more of the log was known. Call it at the log's end."""
@@ -110,16 +120,29 @@ class Reader:
         return samples
 
     @property
-    def format(self) -> str | None:
-        """Return the key of the source whose samples are the log's series, or None if no source has any."""
+    def formats(self) -> list[str]:
+        """Return the keys of the sources whose samples are the log's series. A second one only guesses the loss."""
+        return [source.key for source in (self._best(), self._guessed()) if source]
+
+    @property
+    def guess(self) -> str:
+        """Return the label of the loss if that is only a guess, else "". A named loss that is not finite is none."""
         best = self._best()
-        return best.key if best else None
+        source = self._guessed() or (best if best and not best.has_diverged else None)
+        label = source.fields.get(LOSS, "") if source else ""
+        return label.partition(GUESSED)[0] if GUESSED in label else ""
+
+    def _guessed(self) -> Source | None:
+        """Return the source of a guess at the loss, if the best source has no loss."""
+        best = self._best()
+        return None if best and LOSS in best.counts else self._unnamed.best
 
     @property
     def origin(self) -> Origin | None:
         """Return where the series came from and which fields were left unread, or None if there is neither."""
         kinds = sorted(self.by_line.kinds.values(), key=lambda kind: kind.lines)
-        best = self._best()
+        guessed = self._guessed()
+        best = self._best() or guessed
         # A line that sums up an epoch or reports a chore does not explain what the training line lacks.
         kinds = [kind for kind in kinds if not best or kind.layout.step is not None or kind.layout.losses]
         least = max(2, best.lines // 2 if isinstance(best, LineKind) else 0)
@@ -129,12 +152,15 @@ class Reader:
         if not best:
             return Origin("", {}, doubts) if doubts else None
         doubts = why_missing(best.counts, "the training line") | doubts | best.doubts
-        unread = {metric: doubts[metric] for metric in doubts if metric not in best.counts}
+        read = best.counts | (guessed.counts if guessed else {})
+        unread = {metric: doubts[metric] for metric in doubts if metric not in read}
         # Lines that differ only in their title may be an evaluation's, or those of another stage of training.
         alike = [kind for kind in kinds if kind.layout.losses and kind is not best and _is_twin(kind, best)]
-        fields = best.fields.copy()
+        fields = best.fields | (guessed.fields if guessed else {})
         if alike and LOSS in fields:
             fields[LOSS] += f", without {alike[-1].lines:,} lines of another title taken as no part of training"
+        if _is_lone_term(best) and LOSS in fields and "taken as" not in fields[LOSS]:
+            fields[LOSS] += ", taken as the loss"
         if isinstance(best, LineKind) and best.lines == 1 and not best.layout.counters and LOSS in fields:
             fields[LOSS] += ", taken as training's though only one line has it"
         return Origin(best.name, fields, unread, best.counter)
@@ -202,6 +228,12 @@ def _is_twin(kind: LineKind, other: Source) -> bool:
     )
 
 
+def _is_lone_term(source: Source) -> bool:
+    """Return whether a source's loss has a name of its own, as one term of a sum has."""
+    loss = source.layout.fields.get(LOSS) if isinstance(source, LineKind) else None
+    return loss is not None and loss.rank == COMPONENT and not loss.other_terms
+
+
 def _is_guess(source: Source) -> bool:
     """Return whether a source's loss is a number that no name calls a loss."""
     return isinstance(source, LineKind) and source.layout.is_loss_a_guess
@@ -216,6 +248,7 @@ def _merit(source: Source) -> tuple[int, ...]:
     loss = source.layout.fields.get(LOSS) if isinstance(source, LineKind) else None
     rank = loss.rank if loss else 0
     counts_steps = not isinstance(source, LineKind) or source.heading is not None or source.counter == STEP
+    says_training = isinstance(source, LineKind) and source.layout.says_training and not source.layout.counters
     has_speed = isinstance(source, LineKind) and bool(loss and source.layout.fields.keys() & {STEP_TIME, THROUGHPUT})
     return (
         LOSS in source.counts,
@@ -224,7 +257,9 @@ def _merit(source: Source) -> tuple[int, ...]:
         not source.fields.get(LOSS, "").startswith(SUM_OF),
         repeats >= _MANY,
         not isinstance(source, Bar) or source.is_always_full,
-        repeats * (_WEIGHT_OF_A_STEP if counts_steps else 1) * (2 if has_speed else 1),
+        repeats * (_WEIGHT_OF_A_STEP if counts_steps else 1) * (2 if has_speed or says_training else 1),
+        has_speed,
+        says_training,
         -rank,
         len(source.counts),
     )

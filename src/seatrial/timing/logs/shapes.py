@@ -12,7 +12,7 @@ from seatrial.timing.logs.layout import Layout
 from seatrial.timing.logs.names import TRAINING, words
 from seatrial.timing.logs.numbers import NUMBER, Field
 from seatrial.timing.logs.slots import STEP_NAME, Slot, counters_of, has_total, slots_of, training_slots
-from seatrial.timing.logs.terms import loss_of_terms
+from seatrial.timing.logs.terms import loss_candidates, loss_of_terms
 
 _MAX_NUMBERS = 120
 NUMBERS = re.compile(
@@ -34,7 +34,9 @@ _TIMES_OF_MANY = (
     re.compile(rf"(?i)time(?: {_TOOK})? ?(?:[(/]|for|of|per) ?{_STEPS}\)? ?[:=]? ?{_TIME}?(?(unit)|(?= ?[,;|]|$))"),
     re.compile(rf"(?<!/)(?<!/ )(?<!of ){_STEPS} {_TOOK}:? {_TIME}"),
 )
-_PATH = re.compile(r"(?<![\w./-])[\w./-]*\.(?:py|cc|cpp)\b|(?<![\w#])/[\w.-]+/[\w./-]*")
+_PATH = re.compile(
+    r"(?<![\w./-])[\w./-]*\.(?:py|cc|cpp)\b|(?<![\w#])/[\w.-]+/[\w./-]*|(?<=\| )[\w.-]+/[\w./-]+(?= \|.*:)"
+)
 _CHORE = re.compile(
     r"\b(?:sav(?:e|ed|ing)|checkpoint|resum\w+|restor\w+|best|namespace|raise|assert|print|if|whether|overflow)\b"
 )
@@ -138,6 +140,7 @@ def _layout(shape: str) -> Layout:
         rank=_rank(shape, slots, counters),
         losses=losses,
         is_loss_a_guess=is_guess and bool(losses),
+        loss_candidates=() if LOSS in fields else loss_candidates([one for one in uncounted if one not in counters]),
         skipped=next((at for name, at in by_name.items() if "skipped" in name and "samples" not in name), None),
         nans=next((at for name, at in by_name.items() if name.endswith("nan iterations")), None),
         has_evaluation=has_evaluation,

@@ -1,9 +1,9 @@
-"""Makes one loss of a line that prints several and no total: the generator's in a GAN, and otherwise their sum."""
+"""Finds the loss of a line that names no total: the generator's in a GAN, the sum of its terms, or else a guess."""
 
 import re
 from collections.abc import Sequence
 
-from seatrial.timing.logs.fields import LOSS
+from seatrial.timing.logs.fields import GUESSED, LOSS
 from seatrial.timing.logs.layout import Layout
 from seatrial.timing.logs.names import COMPONENT, MEAN, TERM, is_loss, words
 from seatrial.timing.logs.numbers import Field
@@ -19,9 +19,15 @@ _SUPERVISED = re.compile(
     r"|reg|mask|seg|pose|dice|focal|b?ce|ctc|l1|mse)(?: |$))+"
 )
 _TERM_OR_SCORE = r"rec|conf|[cdg]iou"
-# An agent's losses do not fall as it learns. The other words mark two values of one loss, or scores of one error.
-_NO_TERM = re.compile(
-    r"\b(?:policy|surrogate|pg|pi|actor|action|critic|value|vf|qf?\d?|old|new|first|second)\b|^(?:mae|rmse)$"
+# An agent's losses need not fall as it learns.
+_OF_AN_AGENT = re.compile(r"\b(?:policy|surrogate|pg|pi|actor|action|critic|value|vf|qf?\d?)\b")
+# These words mark two values of one loss, or scores of one error.
+_NO_TERM = re.compile(r"\b(?:old|new|first|second)\b|^(?:mae|rmse)$")
+# These name scores, settings and costs.
+_OTHER_QUANTITY = re.compile(
+    r"acc|\b(?:auc|f1|r2|prec\w*|recall|top ?\d*|m?iou|m?ap|psnr|ssim|bleu|ndcg|hits?|mrr|rew\w*|ret\w*|scores?|wins?"
+    r"|lr|rate|eps\w*|temp\w*|alpha|beta|gamma|momentum|decay|wd|weights?|scale|\w*norm|grad\w*|ratio|size|len\w*"
+    r"|\w*time|took|elapsed|eta|dt|t|m?s|secs?|seconds|speed|\w*mem\w*|epochs?|progress|version)\b"
 )
 
 
@@ -80,7 +86,25 @@ def loss_of_terms(slots: Sequence[Slot]) -> Field | None:
     first, *others = (term.position for term in terms)
     label = (SUM_OF if others else "") + ", ".join(term.name for term in terms)
     remark = "" if all("loss" in one and _SUPERVISED.fullmatch(one) for one in labels) else ", taken as the loss"
+    remark = GUESSED if any(map(_OF_AN_AGENT.search, labels)) else remark
     return Field(LOSS, first, label + remark, COMPONENT, other_terms=tuple(others))
+
+
+def loss_candidates(slots: Sequence[Slot]) -> tuple[tuple[int, str], ...]:
+    """Return the position and the name of each number that nothing shows to be other than a loss, likeliest first."""
+    plain = [one for one in slots if not (one.unit or one.is_part_of_clock or one.before in ("/", ".", ","))]
+    found = [one for one in plain if one.name == "T" or not _OTHER_QUANTITY.search(_called(one))]
+    # Nothing tells the members of a list apart.
+    if sum(not one.name and one.before.strip() == "," for one in found) > 2:
+        return ()
+    found.sort(key=lambda one: not (_is_total(one) or "train" in one.name.lower()))
+    return tuple((one.position, one.name) for one in found)
+
+
+def _called(slot: Slot) -> str:
+    """Return the last words before a number, or else the one after it, as in "0.001 rate"."""
+    following = re.match(r" \w+(?=,|$)", slot.after)
+    return words(" ".join(slot.name.split()[-2:]) or (following[0] if following else ""))
 
 
 def is_adversary(name: str) -> bool:
@@ -91,7 +115,7 @@ def is_adversary(name: str) -> bool:
 
 def _is_total(slot: Slot) -> bool:
     """Return whether a number is called a total and nothing else."""
-    return not slot.unit and not slot.is_part_of_clock and words(slot.name) in ("total", "tot", "sum")
+    return not slot.unit and not slot.is_part_of_clock and words(slot.name) in ("total", "tot", "sum", "t")
 
 
 def is_generators_whole(name: str) -> bool:

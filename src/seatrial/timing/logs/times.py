@@ -65,6 +65,7 @@ class TimeCheck:
         is_unchecked = is_beyond_doubt or (first.clock is None and not self._has_total)
         self.span = Span.STEP if self._is_named and is_unchecked else None
         self._total: float | None = None
+        self._steps_done: int | None = None
         if self._is_named and first.layout.format and first.layout.format.sums_time:
             self.span, self._total = Span.RUN, 0.0
         # This says why the field is not read.
@@ -73,14 +74,19 @@ class TimeCheck:
     def add(self, reading: Reading) -> list[Reading]:
         """Take a reading, and return those that are now understood, each with the time of one step as its value."""
         value, resolution = reading.value
+        steps = reading.steps or 1
         if self.span is Span.RUN:
             before, self._total = self._total, value
+            done_before, self._steps_done = self._steps_done, reading.steps_done
+            # A total that goes on into a new epoch also covers the last steps of the one before.
+            if before is not None and value >= before and done_before and reading.steps_done:
+                steps = max(steps, reading.steps_done - done_before)
             # A total that starts again may be a time of day at midnight.
             if before is None or (value < before and self._field.parts > 1):
                 return []
             value = round(value - before, 12) if value >= before else value
         if self.span:
-            divisor = self.divisor * (1 if self.span is Span.STEP else reading.steps or 1)
+            divisor = self.divisor * (1 if self.span is Span.STEP else steps)
             return [reading._replace(value=(value / divisor, resolution / divisor))]
         before = self._held[-1].value[0] if self._held else None
         self._held.append(reading)
@@ -232,8 +238,9 @@ class TimeCheck:
             raise _DoubtError(doubt)
         times = [b - a for a, b in pairwise(values) if b >= a] if span is Span.RUN else values[1:]
         usual, digit = median_low(times or [0]), last.value[1]
-        # A running mean can rise for a while too, but by little.
+        # A running mean can rise for a while too, but by little, and unevenly or by very little.
         is_mean = span is Span.RUN and self._field.rank < ELAPSED_TIME and max(values) < min(1.5 * values[0], 1000)
+        is_mean &= len(times) < _ENOUGH - 1 or 500 * usual < values[0] or max(times[1:]) >= 1.5 * min(times[1:])
         is_coarse = span is Span.RUN and usual < 2 * digit
         is_coarse |= not self._field.scale and digit >= 1 and usual >= _MOST_BETWEEN_LINES
         if is_mean or is_coarse or (self._field.rank == OTHER_TIME and span is Span.RUN):
