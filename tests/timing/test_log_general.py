@@ -78,6 +78,8 @@ def bar(done, total, title=""):
         "step {step} | loss {loss} | {ms:.0f}0 ms / 10 steps",
         "Iter: {step} Time(1000 iters): {ms}s Loss: {loss}",
         "step {n} acc/loss: 0.5/{loss} {s}s/it",
+        "step {n} time: all:{s}, data:0.001, loss:{loss}",
+        "Epoch  Batch  box  total  s/it\n0/9  {step}/999  0.5  {loss}  {s}",
         "step {n} loss - {loss}\nstep {n} step_time - {s}",
         "step {n} [total_loss  ]: {loss}\n-------- step time -------- {s}",
         "step: {n} | runs/first-test | loss: {loss} | s/it: {s}",
@@ -833,6 +835,8 @@ def test_a_line_that_only_repeats_its_form_stays_one_line():
     [
         ("iter {step}: {loss}", "a number with no name"),
         ("{step}:\t{loss}", "a number with no name"),
+        ("{step} 5% (0m {n}s) {loss} Kim / Korean", "a number with no name"),
+        ("0m {n}s (- 9m 0s) ({step} 5%) {loss}", "a number with no name"),
         ("{loss}", "a number with no name"),
         ("tensor({loss}, grad_fn=<MseLossBackward0>)", "a number with no name"),
         ("step {n} lr 0.01 acc 0.5 gap {loss} drift 0.5", "gap"),
@@ -842,7 +846,7 @@ def test_a_line_that_only_repeats_its_form_stays_one_line():
 )
 def test_a_loss_with_no_name_is_guessed_by_the_form_of_its_line(template, guess):
     series, reader = read(log(template))
-    assert (series, reader.guess) == ({"loss": LOSSES}, guess)
+    assert (series["loss"], reader.guess) == (LOSSES, guess)
     assert read(log(template.replace("{loss}", "{total}")))[1].guess == guess
 
 
@@ -947,3 +951,16 @@ def test_terms_on_lines_of_their_own_keep_their_step_s_time_and_marks():
 
 def test_a_loss_that_comes_once_is_never_read_silently():
     assert "only one line" in read(["Best model:", "  train loss: 0.5"])[1].origin.fields["loss"]
+
+
+@pytest.mark.parametrize(
+    ("template", "remark"),
+    [
+        ("step {n} aux_loss {loss} time {s}s", "taken as the loss"),
+        ("step {n} time: {s}, data_time: 0.001\ntask: a, loss {loss}\ntask: b, loss 0.{n}", "each step has several"),
+    ],
+)
+def test_a_loss_that_may_be_a_part_says_so_and_leaves_the_time(template, remark):
+    series, reader = read(log(template))
+    assert series["step-time"] == SECONDS
+    assert remark in reader.origin.fields["loss"]

@@ -17,7 +17,8 @@ _PREFIX = re.compile(
     r".{0,80}?\b(?:INFO|DEBUG)\b(?:[^|a-z]{0,18}\d:\d\d:\d\d[.,\d]* ?\]?|:[\w.]*:|\]?:?)(?: +[-|](?: [\w.:]+ -)?(?= ))?"
     r"|.{0,30}?\d:\d\d:\d\d[.,\d]*\]?:?(?: -(?= ))?|\[[-=\d% ]{4,20}\]"
 )
-_MAY_NAME_LOSS = re.compile(r"loss|cost|\bcls\b|mse|nll|objective")
+_STAMP = re.compile(r"\d\d:\d\d:\d\d[.,\d]*")
+_MAY_BE_HEADER = re.compile(r"loss|cost|\bcls\b|mse|nll|objective|epoch|iter|step")
 _COMMAS = re.compile(r"[^\s,]+(?:,[^\s,]+)+")
 _BAR = re.compile(r"(: +\d+%(?:\|| [━─╸]).*)")
 _LIST = re.compile(rf"\[ *(?:{NUMBER}(?:,? +|,|(?=\])))*+\]", re.ASCII)
@@ -25,7 +26,7 @@ _MAX_HEADER_WIDTH = 400
 
 
 class Header:
-    """Remembers the last line that consists of the names of columns, with a loss and a counter among them."""
+    """Remembers the last line that consists of the names of columns, with a counter first or beside a loss."""
 
     def __init__(self) -> None:
         self._columns: list[re.Match[str]] = []
@@ -33,7 +34,7 @@ class Header:
 
     def named(self, line: str) -> str:
         """Return a row of the table as `name: value | name: value`, and any other line as it is."""
-        may_be_header = len(line) < _MAX_HEADER_WIDTH and (self._columns or _MAY_NAME_LOSS.search(line.lower()))
+        may_be_header = len(line) < _MAX_HEADER_WIDTH and (self._columns or _MAY_BE_HEADER.search(line.lower()))
         prefix = _PREFIX.match(line) if may_be_header or self._has_prefix else None
         text = line[prefix.end() :] if prefix else line
         # A header may be a comment, so that a plotting program skips it.
@@ -44,11 +45,13 @@ class Header:
             # A row may be the title of a progress bar.
             cells, *bar = _BAR.split(text if self._has_prefix or not prefix else line, maxsplit=1)
             if row := self._named_row(cells):
-                return "".join([row, *bar])
+                stamp = _STAMP.search(prefix[0]) if prefix and self._has_prefix else None
+                return "".join([f"{stamp[0]} | " if stamp else "", row, *bar])
         if may_be_header and not NUMBERS.search(text) and not _PROSE.search(text) and names.words(text):
             wide = list(_WIDE_CELL.finditer(text))
             forms = (wide, list(_CELL.finditer(text)))
-            if found := next((one for one in forms if _has_loss_and_counter([name[0] for name in one])), None):
+            found = next((one for one in forms if _has_loss_and_counter([name[0] for name in one])), None)
+            if found := found or (wide if len(wide) > 2 and _COUNTER.fullmatch(names.words(wide[0][0])) else None):
                 self._columns, self._has_prefix = found, prefix is not None
             # The rows that follow are another table's.
             elif len(wide) > 1:

@@ -197,7 +197,7 @@ def _loss_rank(name: str) -> int | None:
         # As two words, "total cost" is more often a time.
         if re.fullmatch(r"(?i)total_?(?:cost|nll)", name):
             return _MAIN
-        if re.fullmatch(r"nll|cost|xent|ce|(?:\w+ )?cross ?entropy", text):
+        if re.fullmatch(r"nll|(?:disc |gen )?cost|xent|ce|(?:\w+ )?cross ?entropy", text):
             return COMPONENT
         if re.fullmatch(r"ppl|perplexity", text) or re.fullmatch(_STAND_INS, name):
             return _STAND_IN

@@ -116,6 +116,11 @@ _REWRITES = tuple(
         (r"\('(\w+)', #\)", r"\1: #"),
         # loss -> 0.53
         (r" ?(?:-+|=)> ?(?=#)", ": "),
+        # 5000 5% (1m 30s) 0.53, and 1m 30s (- 28m 30s) (5000 5%) 0.53
+        (r"^# #% \((#m #s)\)(?= #)", r"step #, #%, elapsed: \1,"),
+        (r"^(#m #s) (?:\(- (#m #s)\) )?\(# #%\)(?= #)", r"elapsed: \1, left: \2, step #, #%,"),
+        # time: all: 0.25, data: 0.01
+        (r"\btime: (?:all|total|step|iter):(?= ?#)", "step time:"),
         # [100 | 34.6] loss=0.53
         (r"^\[# \| #\](?= loss)", "step #, elapsed: # s,"),
         # [loss    ]: 0.53

@@ -157,12 +157,10 @@ class Reader:
         # Lines that differ only in their title may be an evaluation's, or those of another stage of training.
         alike = [kind for kind in kinds if kind.layout.losses and kind is not best and _is_twin(kind, best)]
         fields = best.fields | (guessed.fields if guessed else {})
+        if isinstance(best, LineKind) and LOSS in best.fields:
+            fields[LOSS] += _assumption(best)
         if alike and LOSS in fields:
             fields[LOSS] += f", without {alike[-1].lines:,} lines of another title taken as no part of training"
-        if _is_lone_term(best) and LOSS in fields and "taken as" not in fields[LOSS]:
-            fields[LOSS] += ", taken as the loss"
-        if isinstance(best, LineKind) and best.lines == 1 and not best.layout.counters and LOSS in fields:
-            fields[LOSS] += ", taken as training's though only one line has it"
         return Origin(best.name, fields, unread, best.counter)
 
     def counter_of(self, key: str | None) -> str:
@@ -228,10 +226,15 @@ def _is_twin(kind: LineKind, other: Source) -> bool:
     )
 
 
-def _is_lone_term(source: Source) -> bool:
-    """Return whether a source's loss has a name of its own, as one term of a sum has."""
-    loss = source.layout.fields.get(LOSS) if isinstance(source, LineKind) else None
-    return loss is not None and loss.rank == COMPONENT and not loss.other_terms
+def _assumption(kind: LineKind) -> str:
+    """Return words for what is assumed in reading this kind's loss, if its label does not have them yet."""
+    loss = kind.layout.fields.get(LOSS)
+    if kind.lines == 1 and not kind.layout.counters:
+        return ", taken as training's though only one line has it"
+    if kind.heading and kind.heading.counter == STEP and kind.lines >= 2 * kind.heading.lines > 2:
+        return ", taken as training's though each step has several"
+    is_lone_term = loss and loss.rank == COMPONENT and not loss.other_terms
+    return ", taken as the loss" if is_lone_term and "taken as" not in kind.fields[LOSS] else ""
 
 
 def _is_guess(source: Source) -> bool:

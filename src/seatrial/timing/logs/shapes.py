@@ -129,7 +129,7 @@ def _layout(shape: str) -> Layout:
         doubts=doubts,
         key=f"{share}{format.name if format else ' '.join(named)}:{'loss ' if losses else ''}{labels}",
         names=frozenset(words(slot.name) for slot in training if slot.name and slot.position not in counting),
-        title=re.sub(r"\d", "", words(shape.split("#")[min(counting, default=first)])),
+        title=re.sub(r"\d|^[km] ", "", words(shape.split("#")[min(counting, default=first)])),
         counters=tuple(slot.position for slot in counters),
         step=step.position if step else None,
         total=step.position + 1 if step and has_total(step, slots) else None,

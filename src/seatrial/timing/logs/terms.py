@@ -70,7 +70,7 @@ def loss_of_terms(slots: Sequence[Slot]) -> Field | None:
         terms = [one for one in slots if one in terms or re.fullmatch(_TERM_OR_SCORE, words(one.name))]
     if len(terms) < 2:
         return None
-    if total := next((one for one in slots if one.position == terms[-1].position + 1 and _is_total(one)), None):
+    if total := next((one for one in slots if 0 < one.position - terms[-1].position <= 2 and _is_total(one)), None):
         return Field(LOSS, total.position, f"{total.name}, taken as the loss", COMPONENT)
     terms = [one for one in terms if not re.search(rf"\b(?:{MEAN})\b", words(one.name))] or terms
     if any(_GENERATOR.search(words(one.name)) for one in terms):

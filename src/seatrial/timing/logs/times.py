@@ -57,7 +57,8 @@ class TimeCheck:
         # The values are divided by this, which is 1000 where a time with no unit has turned out to be milliseconds.
         self.divisor = 1
         self._held: list[Reading] = []
-        self._is_apart = first.layout.has_loose_time or (first.is_added and first.field.rank >= VAGUE_TIME)
+        is_vague = first.field.rank >= VAGUE_TIME and not ("data time" in first.layout.names and first.layout.counters)
+        self._is_apart = first.layout.has_loose_time or (first.is_added and is_vague)
         self._is_named = first.field.rank < VAGUE_TIME and first.field.scale is not None
         is_beyond_doubt = first.layout.format or first.field.is_inverted or first.field.steps_position is not None
         self._is_of_epoch = first.layout.has_epoch_time
