@@ -261,8 +261,8 @@ def _time(position: int, label: str, named: str, after: str, is_mean: bool) -> F
     scale, core = _time_unit(text), re.sub(rf"\b(?:{_FILLER}|{MEAN}) ", "", text)
     if re.search(r"\b(?:m|mins?|minutes?|h|hrs?|hours?|ns|[kmg]i?b)\b", text) or re.search(rf"per (?!{_STEP}\b)", core):
         return None
-    # A unit such as "ms/token" is that of something other than a step. A bare "T" is as often a total.
-    if re.fullmatch(rf"{_TIME_UNIT} \w+", after) or label == "T":
+    # A unit such as "ms/token" is that of something other than a step. A bare "T" is as often a total, and "s" a size.
+    if re.fullmatch(rf"{_TIME_UNIT} \w+", after) or label == "T" or (named, after) == ("s", ""):
         return None
     timing = r"(?:time|timing|costs?|dur|duration|latency|dt|t|took|takes)"
     if after in ("k", "g"):

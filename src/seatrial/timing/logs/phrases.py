@@ -21,6 +21,8 @@ _TOTAL_OF_TERMS = re.compile(
 )
 _NUMBERED_LOSS = re.compile(r"(?<=[Ll]oss)(?:\[(\d)\]| (\d)(?=:))")
 _COUNTER = r"(?:global[ _])?(?:step|iter|iteration|batch|mini-?batch|update|epoch)"
+# In "Style 2 loss", the digit is a part of the term's name.
+_NUMBERED_TERM = re.compile(rf"(?i)^(\s*(?!{_COUNTER}|ep\b|it\b|rank|gpu|round|train)[a-z]+) (\d)(?= loss\b)")
 # The members of such a dict take its name, as in "loss": {"total": 0.53, "ce": 0.5}.
 _GROUP = re.compile(r"(?i)\b(loss|tim(?:e|ing|er))(?:e?s)?['\"]? ?[:=] ?\{([^{}]*)\}")
 _SPREAD = re.compile(r" ?(?:±|\+/-) ?\d[\d.]*(?:e-?\d+)?")
@@ -120,7 +122,9 @@ _REWRITES = tuple(
         (r"^# #% \((#m #s)\)(?= #)", r"step #, #%, elapsed: \1,"),
         (r"^(#m #s) (?:\(- (#m #s)\) )?\(# #%\)(?= #)", r"elapsed: \1, left: \2, step #, #%,"),
         # time: all: 0.25, data: 0.01
-        (r"\btime: (?:all|total|step|iter):(?= ?#)", "step time:"),
+        (r"\btime(?:: (?:all|total|step|iter)|_all):(?= ?#)", "step time:"),
+        # loss: 60%[====>...]0.53
+        (r"(loss): # ?% ?\[[-*=>. ]+\] ?#", r"| #% | \1: #"),
         # [100 | 34.6] loss=0.53
         (r"^\[# \| #\](?= loss)", "step #, elapsed: # s,"),
         # [loss    ]: 0.53
@@ -159,6 +163,7 @@ def plain_line(line: str) -> str:
     line = _COUNTED_TRAINING.sub(r" step \1, train result ", line) if "rain " in line else line
     if "±" in line or "+/-" in line:
         line = _SPREAD.sub("", line)
+    line = _NUMBERED_TERM.sub(r"\1\2", line)
     if "oss[" in line or line.count("oss ") > 1:
         line = _NUMBERED_LOSS.sub(r"_\1\2", line)
     if (counted := _COUNTED_LOSS.search(line)) and not UNIT.match(line, counted.end(2)):
