@@ -197,7 +197,7 @@ def _loss_rank(name: str) -> int | None:
         # As two words, "total cost" is more often a time.
         if re.fullmatch(r"(?i)total_?(?:cost|nll)", name):
             return _MAIN
-        if re.fullmatch(r"nll|(?:disc |gen )?cost|xent|ce|(?:\w+ )?cross ?entropy", text):
+        if re.fullmatch(r"nll|(?:disc |gen )?cost|xent(?:ropy)?|ce|(?:\w+ )?cross ?entropy", text):
             return COMPONENT
         if re.fullmatch(r"ppl|perplexity", text) or re.fullmatch(_STAND_INS, name):
             return _STAND_IN
@@ -205,7 +205,7 @@ def _loss_rank(name: str) -> int | None:
     # Only the word before "loss" belongs to the name. Earlier ones are the logger's, and many later ones are prose.
     text = words(" ".join(parts[max(0, last - 1) :]))
     is_prose = len(parts) > last + 2 or re.match(r"(?:at|for|in|of|after|on|from|over)\b", " ".join(parts[last + 1 :]))
-    if is_prose or _NO_LOSS.search(text):
+    if is_prose or _NO_LOSS.search(text) or re.match(r"(?i)prev|best", parts[max(0, last - 2)]):
         return None
     neutral = r"loss(?:es)?|train(?:ing)?|trn|tr|step|batch|iter|minibatch|cur(?:rent)?|reduced|info|per|the|with"
     neutral += r"|last|latest|raw|instant\w*"

@@ -35,7 +35,7 @@ _GROUPED_DIGITS = re.compile(r"(?<![\w.-])\d{1,3}(?:_\d{3})+(?![\w.])")
 # A GAN may name its losses only after its two networks, as in "D_real: 0.53 G_GAN: 0.61" or "errD: 0.53 errG: 0.61".
 _PLAYER = re.compile(
     r"(?i)(?<![\w#(])(?:(?:err_?)?([dg])|(d(?=isc?)|g(?=en))(?:isc?|en))"
-    r"(?:[_/](?!(?:\w*_)?(?:lr|acc|grad|norm|time|step|iter|score|prob))\w+)?(?=['\"]? ?[:=] ?\[?#)"
+    r"(?:[_/](?!(?:\w*_)?(?:lr|acc|grad|norm|time|step|iter|score|prob))\w+)?(?=['\"]? ?[:= ] ?\[?#)"
 )
 # These patterns match a line's shape, in which `#` stands for each number. Every `#` has to stay, in its order.
 _REWRITES = tuple(
@@ -60,7 +60,7 @@ _REWRITES = tuple(
         # Average loss at step 100: 0.53
         (
             rf"\b(\w*loss|cost)(?: \([\w ]+\))? (?:at|after|for|in|on|of|@) "
-            rf"((?:{_COUNTER} ?#(?:/#)?,? ?)+)(?:[:=]|is) ?#",
+            rf"((?:{_COUNTER} ?#(?:/#)?(?:,| &| and)? ?)+)(?:\([\w -]+\) ?)?(?:[:=]|is) ?#",
             r"\2, \1: #",
         ),
         # After 100 training steps, loss on the training batch is 0.53

@@ -8,6 +8,7 @@ from seatrial.timing.logs.by_epoch import ByEpoch
 from seatrial.timing.logs.by_frame import NOT, UNNAMED, Bar, ByFrame, frame_of
 from seatrial.timing.logs.by_line import ByLine
 from seatrial.timing.logs.fields import (
+    EPOCH,
     GUESSED,
     LOSS,
     NAN_LOSS,
@@ -214,16 +215,12 @@ def _is_credible(source: Source) -> bool:
 
 
 def _is_twin(kind: LineKind, other: Source) -> bool:
-    """Return whether a kind of line has the counters and the fields of another, and a fair share of its lines."""
-    return (
-        isinstance(other, LineKind)
-        and kind.key.partition(":")[2] == other.key.partition(":")[2]
-        and (
-            kind.layout.names == other.layout.names
-            and kind.counter == other.counter
-            and 4 * kind.lines > other.lines + 4
-        )
-    )
+    """Return whether a kind of line has another's loss and a fair share of its lines, and its fields or many steps."""
+    if not isinstance(other, LineKind) or kind.key.partition(":")[2] != other.key.partition(":")[2]:
+        return False
+    if kind.layout.names != other.layout.names:
+        return kind.counter != EPOCH and kind.lines >= max(_MANY, other.lines / 8)
+    return kind.counter == other.counter and 4 * kind.lines > other.lines + 4
 
 
 def _assumption(kind: LineKind) -> str:

@@ -14,7 +14,7 @@ _NAME_START = re.compile(r".*(?:[,;|\t{}\[\]()<>=]|\s-+\s|:\s|\s\s|(?<!\w)[:-]|\
 STEP_NAME = re.compile(
     r"\b(?:(?:global ?|mini ?|[gn])?(?:steps?|batch)|it|itrs?|n?iters?|iterations?|updates?|upd?)(?: idx?| num| no)?$"
 )
-_MAY_COUNT_STEPS = re.compile(r".*\b(?:info|debug)|total (?:steps?|its?|iters?|iterations?)|i|idx|gs|batches")
+_MAY_COUNT_STEPS = re.compile(r".*\b(?:info|debug)|total (?:steps?|its?|iters?|iterations?)|i|idx|gs|batches|epochs")
 _NO_COUNTER = re.compile(
     r"\b(?:max|total|warm ?up|per|log\w*|save|every|skipped|nan|accum\w*|decay|micro|size|number of|of)\b"
 )

@@ -92,7 +92,9 @@ def loss_of_terms(slots: Sequence[Slot]) -> Field | None:
 
 def loss_candidates(slots: Sequence[Slot]) -> tuple[tuple[int, str], ...]:
     """Return the position and the name of each number that nothing shows to be other than a loss, likeliest first."""
-    plain = [one for one in slots if not (one.unit or one.is_part_of_clock or one.before in ("/", ".", ","))]
+    # A number right after another, as in "0.5/0.6" or "0.5 (0.6)", is of the same quantity.
+    own = [one for one in slots if not one.position or one.before.strip() not in ("/", ".", "(")]
+    plain = [one for one in own if not (one.unit or one.is_part_of_clock)]
     found = [one for one in plain if one.name == "T" or not _OTHER_QUANTITY.search(_called(one))]
     # Nothing tells the members of a list apart.
     if sum(not one.name and one.before.strip() == "," for one in found) > 2:
