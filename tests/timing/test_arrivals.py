@@ -102,6 +102,22 @@ def test_a_slowdown_shows_in_the_typical_step_of_a_bar_that_a_timer_draws(second
 
 
 @pytest.mark.parametrize(
+    ("base", "head", "slowdown"),
+    [
+        # The same stalls of the machine fall on other steps, a compile does not thin out a slowdown, and one is a cost.
+        ([1, 1.5, 1.5, 1.5, 1, 1, 1], [1.5, 1, 1, 1, 1.5, 1.5, 1], 1),
+        ([50, 1, 1, 1, 1, 1, 1], [50, 1.1, 1.1, 1.1, 1.1, 1.1, 1.1], 1.1),
+        ([1, 1, 1, 1, 1, 1, 1], [8, 1, 1, 1, 1, 1, 1], 2),
+    ],
+)
+def test_turns_by_the_clock_are_compared_in_sum(base, head, slowdown):
+    step, grid = KIND.settings("train", run="x"), Grid("step-time", 0, 1, is_by_timer=True)
+    runs = [arrivals.timed(run(range(8), list(accumulate(one, initial=0))), grid) for one in (base, head)]
+    ratio = pairs.by_total(pairs.pair(step, "base", *runs, PLAIN), "step-time", *runs).ratios["step-time"]
+    assert ratio.typical == ratio.total == pytest.approx(math.log(slowdown))
+
+
+@pytest.mark.parametrize(
     ("base", "head"),
     [
         (run([50], [1.0]), None),

@@ -15,7 +15,7 @@ from seatrial.timing.model import Plan
 from seatrial.timing.training import TrainingRun
 
 # A turn is so many strides of the trial's grid, or else so many seconds.
-_TURN_STRIDES, _CLOCK_TURN_SECONDS = (4, 6), (0.014, 0.026)
+_TURN_STRIDES, _CLOCK_TURN_SECONDS = (4, 6), (0.005, 0.009)
 # Once a run has had this many turns by the clock, they grow with its age, since each switch costs time.
 _SHORT_CLOCK_TURNS = 1000
 _SHORTEST_NAP, _RANK_LOG_NAP, _LONGEST_NAP = 0.0003, 0.004, 0.1

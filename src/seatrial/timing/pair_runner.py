@@ -78,7 +78,10 @@ class PairRunner:
             trial.no_lockstep_reason = next(filter(None, [trial.no_lockstep_reason, *reasons]), None)
         if not mode.lockstep or self._survives_pauses(runs):
             mode = Mode(mode.lockstep, whole=base.is_whole and head.is_whole)
-            trial.pairs.append(pairs.pair(step, order[0], base, head, mode))
+            pair = pairs.pair(step, order[0], base, head, mode)
+            if grid and grid.is_by_timer and mode.lockstep and not trial.plan.turns_by_steps:
+                pair = pairs.by_total(pair, grid.metric, base, head)
+            trial.pairs.append(pair)
             # Pairs that lack a metric would never decide it, as when its log is written only at the end.
             if not mode.whole and method.lacks_a_gate(step, trial):
                 trial.plan = structs.replace(trial.plan, cut=None)

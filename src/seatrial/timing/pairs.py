@@ -6,8 +6,10 @@ Each pair has new processes, since the steps of one process share its luck with 
 import math
 from collections.abc import Collection, Mapping, Sequence
 from functools import partial
-from itertools import pairwise
+from itertools import dropwhile, pairwise
 from statistics import fmean, median
+
+from msgspec import structs
 
 from seatrial.comparing import metrics
 from seatrial.config.limits import is_timed, limits_of, may_be_timed, metrics_of, take_of
@@ -17,7 +19,7 @@ from seatrial.model.grouping import grouped
 from seatrial.timing import curves, series
 from seatrial.timing.logs.fields import SAMPLE
 from seatrial.timing.loss import last_fifth
-from seatrial.timing.model import Curve, Mode, Pair, Ratio, Reading, Run, Series
+from seatrial.timing.model import OUTPUT, Curve, Mode, Pair, Ratio, Reading, Run, Series
 from seatrial.timing.settings import Bench
 
 Ranks = Mapping[str, Series]
@@ -26,6 +28,8 @@ _MOST_STEPS_KEPT = 5000
 # A quartile of fewer steps says nothing, and a block of this many is about as long as a run that is cut short.
 _FEWEST_FOR_QUARTILE, _BLOCK = 12, 50
 _FEWEST_TO_CHOOSE_FROM = 24
+# A first step that takes this many times as long as is usual belongs to the warm-up, however busy the machine is.
+_PLAINLY_COLD = 2
 # This turns the median difference between neighbours into the standard deviation of normal noise.
 _DEVIATIONS_PER_DIFFERENCE = 1.05
 # Trainers and progress bars have several words for these rates.
@@ -62,6 +66,22 @@ def pair(step: Bench, first: Side, base: Run, head: Run, mode: Mode) -> Pair:
         start_ups={side: run.marks.seconds[0] for side, run in sides.items() if run.marks},
         waits={"base": base.waits, "head": head.waits} if base.waits and head.waits else {},
         curves=curves.of_pair(present(step, ratios), base, head, partial(_kept_values, step)),
+    )
+
+
+def by_total(one: Pair, metric: str, base: Run, head: Run) -> Pair:
+    """Return the pair with the total of this time in the place of its typical step.
+
+    In turns by the clock, the sides reach a step at different moments, so only in sum do they meet the same machine.
+    They begin together, so only a warm-up that both have beyond doubt is left out.
+    """
+    if metric not in one.ratios:
+        return one
+    steps = list(zip(head.series[metric][OUTPUT].values, base.series[metric][OUTPUT].values, strict=False))
+    usual = median(map(min, steps))
+    total = _total(1, list(dropwhile(lambda both: min(both) > _PLAINLY_COLD * usual, steps)))
+    return structs.replace(
+        one, ratios=one.ratios | {metric: structs.replace(one.ratios[metric], typical=total, total=total)}
     )
 
 
