@@ -86,6 +86,8 @@ def bar(done, total, title=""):
         "step {n} xentropy={loss} {s} s/it",
         "Train loss at epoch 1 & iteration {step} (mini-batch): {loss}, {s} s/it\nPrevious epoch loss: 99.5",
         "step {n} | g {loss} d 99.5 | {s} s/it",
+        "[10:12:29][#{n:06}][{ms:04.0f}ms] loss {loss}",
+        "step {n} loss: {loss} " + "loss_box_with_a_long_name: 0.5 (0.5) " * 90 + "time: {s} data: 0.001",
         "step {n} loss - {loss}\nstep {n} step_time - {s}",
         "step {n} [total_loss  ]: {loss}\n-------- step time -------- {s}",
         "step: {n} | runs/first-test | loss: {loss} | s/it: {s}",
@@ -412,7 +414,6 @@ def test_a_time_on_a_line_of_its_own_has_to_come_with_each_training_line():
 @pytest.mark.parametrize(
     "field",
     [
-        "{ms} ms/token",
         "data time of 10 steps: {s}s",
         "model time {s}s",
         "time_step {s}",
@@ -970,3 +971,8 @@ def test_a_loss_that_may_be_a_part_says_so_and_leaves_the_time(template, remark)
     series, reader = read(log(template))
     assert series["step-time"] == SECONDS
     assert remark in reader.origin.fields["loss"]
+
+
+@pytest.mark.parametrize("field", ["Time/Image: 0.004", "4.0 ms/sample", "time per token: 0.004 s"])
+def test_the_time_of_one_sample_gives_a_throughput(field):
+    assert read(log("step {n} loss {loss} " + field))[0] == {"loss": LOSSES, "throughput": [250] * 12}

@@ -106,7 +106,7 @@ class FieldChoice:
         rates: list[Reading] = []
         for held in rivals:
             origin = held[0].origin
-            if held[0].field.is_inverted and _counts_other_steps(held, rivals[0]):
+            if metric == STEP_TIME and held[0].field.is_inverted and _counts_other_steps(held, rivals[0]):
                 self._throughputs.add(origin)
                 rates += self._held.pop(origin)
             elif metric == THROUGHPUT and (doubt := _why_no_rate(held)):

@@ -234,6 +234,9 @@ def _rate(position: int, label: str, text: str, unit: str, is_mean: bool) -> Fie
         return None if scale else Field(STEP_TIME, position, label, 2, is_inverted=True)
     is_time = re.search(rf"time|{_SECONDS} per {_STEP}", text)
     for rate_unit, counted in _COUNTED.items():
+        if re.fullmatch(rf"(?:{MEAN} )?(?:time|{_TIME_UNIT})(?: per)? (?:{counted})(?: {_TIME_UNIT})?", text):
+            remark = ", inverted" if _time_unit(text) else ", taken as seconds, inverted"
+            return Field(THROUGHPUT, position, label + remark, 4, _time_unit(text) or "s", rate_unit, is_inverted=True)
         if not is_time and re.search(rf"\b[km]?(?:{counted}){per_second}", text):
             return Field(THROUGHPUT, position, label, 4 if rate_unit == "TFLOP/s" else 2 * is_mean, scale, rate_unit)
     # In "throughput/total_tokens", the word only names a group of fields.

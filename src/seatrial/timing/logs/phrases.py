@@ -30,6 +30,8 @@ _SPREAD = re.compile(r" ?(?:±|\+/-) ?\d[\d.]*(?:e-?\d+)?")
 _EPOCH_COMMA = re.compile(r"(poch[:= ]*\d+,)(?=\d+/)")
 # "E3 S100" counts epochs and steps.
 _INITIALS = re.compile(r"\b[Ee]p?(\d+)[ /,:|-]{1,3}(?:[SsBbIi]|[Ii]t)(\d+)\b")
+# So does "[#100]".
+_HASH_COUNTER = re.compile(r"\[#(\d+)\]")
 _SCALED_PAIR = re.compile(rf"(?<![\w.])({COUNT})(it|step|batch)/({COUNT})\2\b")
 _GROUPED_DIGITS = re.compile(r"(?<![\w.-])\d{1,3}(?:_\d{3})+(?![\w.])")
 # A GAN may name its losses only after its two networks, as in "D_real: 0.53 G_GAN: 0.61" or "errD: 0.53 errG: 0.61".
@@ -158,6 +160,7 @@ def plain_line(line: str) -> str:
         line = _GROUPED_DIGITS.sub(lambda number: number[0].replace("_", ""), line)
     if "it/" in line or "step/" in line or "batch/" in line:
         line = _SCALED_PAIR.sub(lambda pair: f"{parse_count(pair[1])}/{parse_count(pair[3])}", line)
+    line = _HASH_COUNTER.sub(r"| step \1 |", line) if "#" in line else line
     line = _INITIALS.sub(r"epoch \1, step \2,", line)
     line = _EPOCH_COMMA.sub(r"\1 ", line) if "poch" in line else line
     line = _COUNTED_TRAINING.sub(r" step \1, train result ", line) if "rain " in line else line

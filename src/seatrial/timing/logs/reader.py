@@ -30,8 +30,8 @@ from seatrial.timing.logs.wraps import WrappedRecord
 
 __all__ = ["Reader", "Sample"]
 
-# Patterns see only so much of a line, which bounds their cost.
-MAX_WIDTH = 3000
+# Patterns see only so much of a line, which bounds their cost. That includes its end, where times usually stand.
+MAX_WIDTH, _END_WIDTH = 3000, 200
 # This many samples make a curve.
 _MANY = 10
 # A line that names its step is worth so many that do not, which may be those of a step's layers or micro-batches.
@@ -69,7 +69,8 @@ class Reader:
         """Return the mark and the samples of a line that is no longer wrapped."""
         if len(line) > MAX_WIDTH:
             start = max(0, line.find("loss") - MAX_WIDTH // 3)
-            line = line[start : start + MAX_WIDTH].rpartition(" ")[0]
+            middle, end = line[start : start + MAX_WIDTH - _END_WIDTH], line[start + MAX_WIDTH - _END_WIDTH :]
+            line = f"{middle.rpartition(' ')[0]} | {end[-_END_WIDTH:].partition(' ')[2]}"
         # A log that was copied from a web page has no-break spaces.
         line = self._header.named(line.replace("\xa0", " "))
         if not _TELLING.search(line.lower()) and "\b" not in line:

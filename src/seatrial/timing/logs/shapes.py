@@ -14,7 +14,8 @@ from seatrial.timing.logs.numbers import NUMBER, Field
 from seatrial.timing.logs.slots import STEP_NAME, Slot, counters_of, has_total, slots_of, training_slots
 from seatrial.timing.logs.terms import loss_candidates, loss_of_terms
 
-_MAX_NUMBERS = 120
+# Of a line with more numbers, some in the middle are left out.
+_MAX_NUMBERS, _LAST_NUMBERS = 120, 12
 NUMBERS = re.compile(
     rf"(?=[-+.\dnNiI∞])(?:(?<![\w.])|(?<=\.\.)|(?:(?<=[Ss]tep)|(?<=poch)|(?<=[Ii]ter))(?!-)|(?<=\dT)"
     r"|(?<=\b[Ee]p)(?=\d)|(?<=[Ll]oss)(?=\d+\.\d))"
@@ -55,6 +56,8 @@ def parse(line: str) -> tuple[Layout, list[str]]:
     """Return a line's layout and the text of its numbers."""
     line = phrases.plain_line(line)
     parts = NUMBERS.split(line)
+    if len(parts) > 2 * _MAX_NUMBERS + 1:
+        parts[2 * (_MAX_NUMBERS - _LAST_NUMBERS) : -2 * _LAST_NUMBERS - 1] = []
     texts = [text.replace("#", "") for text in parts[::2]] if "#" in line else parts[::2]
     return _layout("#".join(texts)), parts[1::2]
 

@@ -254,8 +254,9 @@ class TimeCheck:
         return median_low([b - a for a, b in pairwise(done)]) if len(done) > 1 else None
 
     def _may_count_samples(self) -> bool:
-        """Return whether a counter with no name rises by a multiple of a usual batch size."""
-        return not self._layout.names_step and (self._gap() or 1) % 32 == 0
+        """Return whether a counter with no name rises by a multiple of a usual batch size, and by no round number."""
+        gap = self._gap() or 1
+        return not self._layout.names_step and gap % 32 == 0 and str(gap).rstrip("0") not in "1245"
 
     def _sums(self) -> tuple[float, float, float]:
         """Return the seconds that passed by the clock, and those if each value is one step's, and if it is a line's.
