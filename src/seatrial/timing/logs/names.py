@@ -91,7 +91,7 @@ def words(text: str) -> str:
     text = re.sub(r"\b(?:el+a[ps]{2}e?d?|eplased?)(?![a-z])", "elapsed", text)
     # A step has short names only beside a time or its unit, as in "s/b".
     text = re.sub(r"\b(?:(?:b|updt?)_?(?=time\b|(?<=_)s\b)|bch\b)", "step ", text)
-    text = re.sub(rf"\b({_TIME_UNIT}|time|t) ?/ ?(?:b|mb|bt|i|st|up|upd|mini-?batch)\b", r"\1/step", text)
+    text = re.sub(rf"\b({_TIME_UNIT}|time|t) ?/ ?(?:b|mb|bt|i|idx|st|up|upd|mini-?batch)\b", r"\1/step", text)
     text = re.sub(rf"/ ?(?=(?:{_SECONDS}|{_STEP})\b(?![_/]))", " per ", text)
     return " ".join(re.findall(r"[^\W_]+", text))
 
@@ -288,7 +288,7 @@ def _time(position: int, label: str, named: str, after: str, is_mean: bool) -> F
     lead = rf"(?:^|\b(?:{MEAN}|{_STEP}|info|perf|metrics|exec\w*|cost|used|it|done|completed|finished) )"
     verbs = r"taken|costs?|used|using|usage|consumed|spent|takes"
     if re.search(rf"{lead}(?:timer?|t|dt|bt|took|dur|duration|latency)(?: (?:{verbs}|{MEAN}))?{ending}", text) or (
-        scale and re.fullmatch(rf"{verbs}|(?:done|finished|completed) in", named)
+        scale and re.fullmatch(rf"{verbs}|(?:{_ONE_STEP} )?(?:done|finished|completed) in", named)
     ):
         return Field(STEP_TIME, position, label, VAGUE_TIME, scale)
     if scale and re.fullmatch(rf"|in|{_TIME_UNIT}", named):

@@ -86,6 +86,12 @@ _REWRITES = tuple(
         (rf"loss (?:over|of|for|in) (?:the )?[lp]ast # (?:train\w* )?{_COUNTER}(?:e?s)? ?[:=] ?#", "| # | loss: #"),
         # 1epoch:train:1-100batch
         (r"(?<![#.])((?:#-)?)#(epoch|batch|iter|step)(?=[:,]| [a-z])", r"| \1 | \2 #,"),
+        # Train: [3][100/500]
+        (r"\b(train(?:ing)?):? (?=\[#\]\[#/#\])", r"\1 epoch "),
+        # iter: 3 100 1100
+        (rf"\b({_COUNTER}):?((?: #)+) #(?= \|)", r"|\2 | \1 #"),
+        # 0.52(0.51s r0.01)s/iter
+        (r"#(\([^()]*\))(m?s/\w+)", r"# \2 | \1"),
         # [1/10:100/500]
         (r"\[#/# ?: ?#/#\]", "| epoch #/#, step #/# |"),
         # 2.5 b/s counts batches, since bytes have a capital.
@@ -125,6 +131,8 @@ _REWRITES = tuple(
         (r"^(#m #s) (?:\(- (#m #s)\) )?\(# #%\)(?= #)", r"elapsed: \1, left: \2, step #, #%,"),
         # time: all: 0.25, data: 0.01
         (r"\btime(?:: (?:all|total|step|iter)|_all):(?= ?#)", "step time:"),
+        # errG: 0.53
+        (r"\berr(?-i:([DG]))(?=: #$)", r"\1_loss"),
         # loss: 60%[====>...]0.53
         (r"(loss): # ?% ?\[[-*=>. ]+\] ?#", r"| #% | \1: #"),
         # [100 | 34.6] loss=0.53
@@ -153,7 +161,7 @@ _REWRITES = tuple(
 def plain_line(line: str) -> str:
     """Return a line with the rewrites that depend on the digits of its numbers, which its shape lacks."""
     if "(" in line:
-        line = _WRAPPER.sub("(", line)
+        line = _WRAPPER.sub(" ", line)
     if "{" in line:
         line = _GROUP.sub(lambda group: re.sub(r"(?<=\w)(?=['\"]?:)", f"_{group[1]}", group[2]), line)
     if "_" in line:

@@ -39,7 +39,7 @@ _WEIGHT_OF_A_STEP = 3
 # A line without any of these says nothing about training.
 _TELLING = re.compile(
     r"loss|step|it(?:er|r|\b)|ep(?:och|\b)|batch|update|time|/s|ms\b|\ds\b|sec|mem|train|val|test|predict|nll|cost|xent"
-    r"|ppl|perplex|ps\b|s/|entropy|\bce\b|throughput|sampling|generating|━|\d/\d|\[\d+\]|acc(?:uracy|\b)"
+    r"|err[dg]|ppl|perplex|ps\b|s/|entropy|\bce\b|throughput|sampling|generating|━|\d/\d|\[\d+\]|acc(?:uracy|\b)"
 )
 # But a line may hold only numbers, such as a step and its loss.
 _MAY_BE_BARE = re.compile(r"(?:^\s*|tensor\(|(?<![\d.])\d+[:,|]?\s+)-?(?:\d+\.\d|nan\b|inf\b)")

@@ -119,6 +119,7 @@ def _layout(shape: str) -> Layout:
         del fields[STEP_TIME]
     time = _whole_time(fields, doubts, slots)
     totals = tuple(at for name, at in by_name.items() if _TOTAL_TIME.search(name))
+    leading = slots[:first] + [slot for slot in slots[first : min(losses, default=0)] if slot.name]
     # Lines with neither a counter nor a loss are told apart by their fields.
     subject = [fields[LOSS]] if LOSS in fields else [] if losses or counters else fields.values()
     labels = words(" ".join(one.label for one in subject if not one.other_terms))
@@ -137,7 +138,7 @@ def _layout(shape: str) -> Layout:
         step=step.position if step else None,
         total=step.position + 1 if step and has_total(step, slots) else None,
         epoch=epoch.position if epoch else None,
-        possible_counters=() if counters else tuple(slot.position for slot in slots[:first] if slot.may_count_steps),
+        possible_counters=() if counters else tuple(slot.position for slot in leading if slot.may_count_steps),
         shows_progress=any(STEP_NAME.search(name) or name.startswith("ep") for name in named),
         names_step=bool(step and STEP_NAME.search(words(step.name))),
         rank=_rank(shape, slots, counters),

@@ -73,7 +73,7 @@ def loss_of_terms(slots: Sequence[Slot]) -> Field | None:
     if total := next((one for one in slots if 0 < one.position - terms[-1].position <= 2 and _is_total(one)), None):
         return Field(LOSS, total.position, f"{total.name}, taken as the loss", COMPONENT)
     terms = [one for one in terms if not re.search(rf"\b(?:{MEAN})\b", words(one.name))] or terms
-    if any(_GENERATOR.search(words(one.name)) for one in terms):
+    if any(_GENERATOR.search(words(one.name)) or "disc" in words(one.name).split() for one in terms):
         terms = [one for one in terms if not is_adversary(one.name)]
         # Beside terms that carry its name, the generator's plain loss is their total.
         whole = [one for one in terms if is_generators_whole(one.name)]

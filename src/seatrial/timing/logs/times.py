@@ -146,7 +146,9 @@ class TimeCheck:
                 raise _DoubtError(_TOO_LONG)
             return Span.STEP, ""
         self._check_form(has_clock=bool(clock))
-        if field.rank >= VAGUE_TIME and self._is_running_total():
+        # A meter's smoothed time may rise slowly.
+        is_smoothed = self._layout.has_meter and self._held[-1].value[0] < 1.5 * self._held[0].value[0]
+        if field.rank >= VAGUE_TIME and self._is_running_total() and not (is_smoothed and field.rank == VAGUE_TIME):
             return self._divided(Span.RUN, "as differences", "never falls, like the time since the start")
         for divisor, unit in ((1, ""),) if field.scale else ((1, " in seconds"), (1000, " in milliseconds")):
             seconds, least = if_of_steps / divisor, 0.85 if field.rank == OTHER_TIME else 0.6
@@ -187,9 +189,9 @@ class TimeCheck:
         if not (is_one or is_within_clock) and gap > 1:
             if field.scale and (evidence := self._why_of_a_line()):
                 return Span.LINE, f", the time between two lines by {evidence}, divided by the steps"
-            if self._fits_time_left():
+            if self._fits_time_left(1):
                 return Span.STEP, f"{unit}, taken as one step's by the ETA"
-            if self._is_printed_as_a_sum(gap, resolution):
+            if self._fits_time_left(gap) or self._is_printed_as_a_sum(gap, resolution):
                 return self._divided(Span.LINE, "taken as the time between two lines", _MAY_BE_MANY)
         if is_one:
             return Span.STEP, unit
@@ -215,9 +217,9 @@ class TimeCheck:
             return True
         return resolution >= (0.01 if gap >= _FEWEST_SUMMED else 0.1)
 
-    def _fits_time_left(self) -> bool:
-        """Return whether the steps that remain, at these times, would take about as long as the lines say."""
-        shares = [one.value[0] / one.left_per_step for one in self._held[1:] if one.left_per_step]
+    def _fits_time_left(self, steps: int) -> bool:
+        """Return whether the steps that remain would take about as long as the lines say, if so many take each time."""
+        shares = [one.value[0] / steps / one.left_per_step for one in self._held[1:] if one.left_per_step]
         return len(shares) > 1 and 0.7 < median_low(shares) < 1.3
 
     def _why_of_a_line(self) -> str | None:
