@@ -32,6 +32,7 @@ from seatrial.engine.slot import Slot
 from seatrial.engine.store import RunStore
 from seatrial.engine.writers import Writers
 from seatrial.host import cache, changed_files, commits, devices, environment, eviction, remote_cache, secrets
+from seatrial.jobs.launcher import spare_supervisor
 from seatrial.model.change import SIDES, Side
 from seatrial.model.errors import UsageError
 from seatrial.model.event import Waiting
@@ -53,7 +54,7 @@ class RunResources(Struct, frozen=True):
 
 def execute(prepared: PreparedCheck, request: Request, journal: Journal, store: RunStore) -> None:
     """Run the planned steps, and leave all that was seen and found in the journal."""
-    with opened(prepared, request, journal) as run:
+    with spare_supervisor(), opened(prepared, request, journal) as run:
         # A partial run observes only some tests, and builds on what earlier runs have left.
         is_cached = not request.no_cache and not request.is_partial
         baselines = Baselines(run.manifests, journal, store, run.pools.with_devices.devices, run.writers)

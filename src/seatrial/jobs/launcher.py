@@ -1,6 +1,7 @@
 """Defines the launcher, through which a pool starts jobs on its hosts, and implements it for this machine."""
 
 import selectors
+import sys
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Protocol, cast
@@ -78,8 +79,11 @@ class Local:
 
 @contextmanager
 def spare_supervisor() -> Iterator[None]:
-    """Start the supervisor for the block's first job on this machine, so that it gets ready meanwhile."""
-    _spares.append(Supervisor())
+    """Start the supervisor for the block's first job on this machine, so that it gets ready meanwhile.
+
+    Windows gets none, since checks under wine took far longer with one.
+    """
+    _spares.extend([Supervisor()] if sys.platform != "win32" else [])
     try:
         yield
     finally:
