@@ -845,13 +845,13 @@ def test_a_line_that_only_repeats_its_form_stays_one_line():
 @pytest.mark.parametrize(
     ("template", "guess"),
     [
-        ("iter {step}: {loss}", "a number with no name"),
-        ("{step}:\t{loss}", "a number with no name"),
-        ("{step} 5% (0m {n}s) {loss} Kim / Korean", "a number with no name"),
-        ("0m {n}s (- 9m 0s) ({step} 5%) {loss}", "a number with no name"),
-        ("{n} tensor({loss}, device='cuda:0')", "a number with no name"),
-        ("{loss}", "a number with no name"),
-        ("tensor({loss}, grad_fn=<MseLossBackward0>)", "a number with no name"),
+        ("iter {step}: {loss}", "number 2 of 2 in its line"),
+        ("{step}:\t{loss}", "number 2 of 2 in its line"),
+        ("{step} 5% (0m {n}s) {loss} Kim / Korean", "number 5 of 5 in its line"),
+        ("0m {n}s (- 9m 0s) ({step} 5%) {loss}", "number 7 of 7 in its line"),
+        ("{n} tensor({loss}, device='cuda:0')", "number 2 of 3 in its line"),
+        ("{loss}", "number 1 of 1 in its line"),
+        ("tensor({loss}, grad_fn=<MseLossBackward0>)", "number 1 of 1 in its line"),
         ("step {n} lr 0.01 acc 0.5 gap {loss} drift 0.5", "gap"),
         ("step {n} | rgb: 0.5 | depth: 0.25 | total: {loss}", "total"),
         ("step {n} gap {loss}\nstep {n} gap 99.5", "gap"),
@@ -861,6 +861,14 @@ def test_a_loss_with_no_name_is_guessed_by_the_form_of_its_line(template, guess)
     series, reader = read(log(template))
     assert (series["loss"], reader.guess) == (LOSSES, guess)
     assert read(log(template.replace("{loss}", "{total}")))[1].guess == guess
+
+
+def test_a_guess_is_not_finite_if_any_candidate_is_not():
+    assert math.isnan(read([*log("step {n} drift 0.1 gap {loss}"), "step 13 drift 0.1 gap nan"])[0]["loss"][-1])
+
+
+def test_a_guess_differs_once_a_line_gains_a_number():
+    assert read(log("iter {n}: {loss}"))[1].guess != read(log("iter {n}: 0.01 {loss}"))[1].guess
 
 
 def test_a_guessed_loss_goes_with_the_time_of_another_line():

@@ -125,7 +125,7 @@ def plateau(until, end, start=2.4):
     ("head", "expected"),
     [
         (plateau(70, 0.1), ("ok", 1)),
-        (plateau(70, 0.35), ("behind", 2)),
+        (plateau(70, 0.35), ("unclear", 2)),
         (plateau(70, 0.6), ("worse", 2)),
         (plateau(70, 0.1, start=2.3), ("worse", 2)),
     ],
@@ -138,7 +138,7 @@ def test_another_seed_may_leave_a_plateau_later(head, expected):
 
 @pytest.mark.parametrize(
     ("head", "expected"),
-    [(plateau(70, 0.6), "behind"), (plateau(70, 0.6, start=2.3), "worse"), (towards(1.5, 2.4, steps=100), "worse")],
+    [(plateau(70, 0.6), "unclear"), (plateau(70, 0.6, start=2.3), "worse"), (towards(1.5, 2.4, steps=100), "worse")],
     ids=["on the base's plateau", "the same seed", "far above that plateau"],
 )
 def test_another_seed_may_stay_on_a_plateau_that_the_base_left(head, expected):

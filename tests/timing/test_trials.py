@@ -392,7 +392,8 @@ def falling(step):
     ("base", "head", "guess", "found"),
     [
         (falling, falling, "gap", []),
-        (falling, lambda step: 4.3, "gap", [("worse", "loss")]),
+        (falling, lambda step: 4.3, "gap", [("inconclusive", "loss")]),
+        (lambda step: 0.1, lambda step: 0.1 if step < 30 else math.nan, "gap", [("failed", "loss")]),
         (falling, lambda step: math.nan, "gap", [("failed", "loss")]),
         # The guess is of another number, of a score, of a time with its warm-up, and of a mean of nothing.
         (falling, lambda step: 4.3, "drift", []),
@@ -404,6 +405,11 @@ def falling(step):
 def test_a_guessed_loss_is_gated_only_if_it_falls_on_the_base(base, head, guess, found):
     result = Outcome(Script(loss=base, guess="gap"), Script(loss=head, guess=guess))
     assert [one for one in result.found if one[0] != "changed"] == found
+
+
+def test_an_agent_whose_losses_rise_is_not_blocked():
+    base = Script(loss=falling, guess="the sum of policy_loss, value_loss")
+    assert Outcome(base, replace(base, loss=lambda step: 4.3)).found == []
 
 
 def test_a_guessed_loss_is_named_and_does_not_stand_in_for_a_named_one():

@@ -1,12 +1,15 @@
 """Decides whether a number that the log reader only guesses to be the loss is gated as one.
 
-It is if both sides print it, and if it falls on the base as a loss does. Otherwise the runs count as having no loss.
+It is if both sides print it alike, and it falls on the base as a loss does or stops being finite on head. Otherwise the
+runs count as having no loss. So they do with the sum of an agent's losses, which may rise with its reward.
 """
 
+import math
 from statistics import median
 
 from msgspec import structs
 
+from seatrial.timing.logs.terms import SUM_OF
 from seatrial.timing.model import Run
 
 # From its first fifth to its last, a loss falls by at least this share.
@@ -16,8 +19,11 @@ _LEAST_FALL = 0.25
 def trusted(base: Run, head: Run) -> str:
     """Return the name of the guessed loss that a trial with this first pair gates, or "" if there is none."""
     guess = of_run(base)
-    is_falling = guess and all(_falls(list(one.values)) for one in base.series["loss"].values())
-    return guess if is_falling and of_run(head) == guess else ""
+    if not guess or guess != of_run(head) or guess.startswith(SUM_OF):
+        return ""
+    before, now = (list(next(iter(run.series["loss"].values())).values) for run in (base, head))
+    is_sound = all(map(math.isfinite, before))
+    return guess if is_sound and (_falls(before) or not all(map(math.isfinite, now))) else ""
 
 
 def vetted(run: Run, trusted_guess: str) -> Run:

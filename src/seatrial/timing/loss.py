@@ -15,7 +15,7 @@ from typing import Literal
 from seatrial.model.text import count
 from seatrial.timing.model import Curve
 
-Outcome = Literal["ok", "worse", "unsure", "behind"]
+Outcome = Literal["ok", "worse", "unsure", "unclear"]
 
 CATCH = 0.5
 
@@ -102,8 +102,8 @@ def _first_difference(base: Sequence[Curve], head: Sequence[Curve], repeated: li
 def assess(base: Sequence[Curve], head: Sequence[Curve], catch: float = CATCH) -> tuple[Outcome, str]:
     """Return whether head trains worse, from the curves of one or more whole runs of each side, and a message.
 
-    "unsure" asks for one more pair. One pair never blocks, since a run may go astray once. "behind" says that
-    the curves cannot tell a fault from a slow seed, and that more runs of the same seeds would not help.
+    "unsure" asks for one more pair. One pair never blocks, since a run may go astray once. "unclear" says that
+    the curves cannot tell a fault from a slow seed, and that more runs would not help.
     """
     before, now = ([_Shape.of(curve) for curve in side if curve] for side in (base, head))
     if not before or not now:
@@ -116,7 +116,7 @@ def assess(base: Sequence[Curve], head: Sequence[Curve], catch: float = CATCH) -
         return "ok", ""
     has_one_seed_a_side = all(len({shape.start for shape in side}) == 1 for side in (before, now))
     if pairs > 1 and has_one_seed_a_side and all(_may_be_behind(old, new) for old in before for new in now):
-        return "behind", f"{found[0]}. {_BEHIND}"
+        return "unclear", f"{found[0]}. {_BEHIND}"
     if pairs > 1 and (len(found) == len(faults) or (pairs > 2 and _stand_apart(before, now))):
         return "worse", f"{found[0]}. {_ADVICE}"
     return "unsure", f"{found[0]}. Too few runs show it to rule out chance: raise `budget`, or seed the training"

@@ -65,4 +65,8 @@ def loss_outcome(step: Bench, trial: Trial, metric: Metric) -> tuple[loss.Outcom
         return "ok", ""
     pairs = whole_pairs(trial, "loss")
     catch = (limits_of(step, metric).catch if gates.is_wide(step, metric) else None) or gates.WIDE_CATCH
-    return loss.assess([pair.losses["base"] for pair in pairs], [pair.losses["head"] for pair in pairs], catch)
+    base, head = [pair.losses["base"] for pair in pairs], [pair.losses["head"] for pair in pairs]
+    found, message = loss.assess(base, head, catch)
+    if found == "worse" and (guess := trial.plan.loss_guess):
+        return "unclear", f"{message}. But {guess} is only a guess at the loss: print the loss with its name"
+    return found, message

@@ -3,6 +3,7 @@
 The guess depends on a line's form and never on its values, so every run of a script gives the same one.
 """
 
+import math
 import re
 
 from seatrial.timing.logs.counters import UnnamedCounter
@@ -19,10 +20,12 @@ _ALONE = re.compile(rf"\s*(?:{NUMBER}|[Tt]ensor\({NUMBER}(?:, \w+=[^,]+)*\))\s*"
 class _Form(Source):
     """Collects one number from the lines of one form."""
 
-    def __init__(self, key: str, name: str, position: int) -> None:
+    def __init__(self, key: str, fractions: list[tuple[int, str]], numbers: int) -> None:
+        """`fractions` are the positions and names of the line's candidates, among so many `numbers`."""
         super().__init__(key, "general", SAMPLE)
-        self.fields[LOSS] = f"{name or 'a number with no name'}{GUESSED}"
-        self.position = position
+        self.positions = [position for position, _ in fractions]
+        # The label tells this number from one that another version of the line has in its place.
+        self.fields[LOSS] = (fractions[0][1] or f"number {self.positions[0] + 1} of {numbers} in its line") + GUESSED
         self.unnamed_counter = UnnamedCounter()
         self.last_counters: list[str] = []
 
@@ -44,22 +47,24 @@ class UnnamedLoss:
             return []
         key = f"guess {layout.title} {layout.loss_candidates[0]}"
         if key not in self._forms:
-            fractions = (one for one in layout.loss_candidates if _FRACTION.search(numbers[one[0]]))
-            if not (first := next(fractions, None)):
+            if not (fractions := [one for one in layout.loss_candidates if _FRACTION.search(numbers[one[0]])]):
                 return []
             if len(self._forms) == _MAX_FORMS:
                 del self._forms[min(self._forms.values(), key=_lines).key]
-            self._forms[key] = _Form(key, first[1], first[0])
+            self._forms[key] = _Form(key, fractions, len(numbers))
         form = self._forms[key]
         counters = [numbers[at] for at in (counts if is_unnamed else layout.counters)]
         # Another rank's line names the same step.
-        if (counters and counters == form.last_counters) or form.position >= len(numbers):
+        if (counters and counters == form.last_counters) or max(form.positions) >= len(numbers):
             return []
         form.last_counters = counters
         if is_unnamed:
             form.unnamed_counter.advance(whole(numbers, counts[-1]))
-        text = numbers[form.position]
-        return [] if text in NULLS else form.samples({LOSS: parse_number(text)})
+        if numbers[form.positions[0]] in NULLS:
+            return []
+        # The loss may be any of the candidates, so one that is not finite counts.
+        values = [parse_number(numbers[at]) for at in form.positions if numbers[at] not in NULLS]
+        return form.samples({LOSS: min(values, key=lambda value: math.isfinite(value[0]))})
 
     @property
     def best(self) -> Source | None:
