@@ -178,6 +178,7 @@ def _project(path: Path) -> str:
 
 def _replace(work: Workspace, wheel: Path) -> None:
     """Put the wheel in the place of the one that the environment has, and leave the other packages as they are."""
-    name, where = wheel.name.partition("-")[0], ["--python", str(work.out)]
-    argv = [toolchain.uv(), "pip", "install", *where, "--link-mode=copy", "--no-deps", "--reinstall-package", name]
-    work.run("install", [*argv, wheel])
+    pip, where = [toolchain.uv(), "pip"], ["--python", str(work.out)]
+    # With --reinstall-package, uv would question the environment's Python anew, which takes longer than both calls.
+    work.run("uninstall", [*pip, "uninstall", *where, wheel.name.partition("-")[0]])
+    work.run("install", [*pip, "install", *where, "--link-mode=copy", "--no-deps", wheel])
