@@ -1,20 +1,22 @@
 """Daily work with seatrial beside the same work by hand, in wall time and in CPU time.
 
-    by_hand.py DIR [--projects nlopt libzip python networkx torch] [--rounds N] [--only one-test first-error full-check]
+    by_hand.py DIR [--projects nlopt libzip blosc python networkx torch] [--rounds N] [--only MEASURE...]
 
 | Measure | By hand | With seatrial |
 |---|---|---|
 | one-test | After a one-line edit, an incremental build and one test | `check -k TEST`, and again with no edit |
 | first-error | An incremental build and `pytest -x` or its like, to the error | `check -x --no-base` |
 | | The same after a clean build through ccache, or that of a wheel | `check -x` |
+| later-error | `pytest -x`, to an error that comes after the tests are collected | `check -x` |
 | full-check | After a one-line edit, an incremental build and the whole suite | `check`, with the base in the cache |
 
 A full check's first error is also given without the time of either's builds.
 
-The projects are nlopt and libzip from Debian, more-itertools as a wheel, NetworkX from its checkout, and a small model
-whose tests import torch. By hand, each has a build directory without a compiler cache, or a Python environment. DIR
-keeps all that between calls. The two take turns, and a figure is the median of the rounds' ratios. The first round of
-each measure only warms the caches. Each fault shows in the first test or import, where seatrial's start weighs most.
+The projects are nlopt, libzip and c-blosc from Debian, more-itertools as a wheel, NetworkX from its checkout, and a
+small model whose tests import torch. By hand, each has a build directory without a compiler cache, or a Python
+environment. DIR keeps all that between calls. The two take turns, and a figure is the median of the rounds' ratios. The
+first round of each measure only warms the caches. A first error is in the first test or import, where seatrial's start
+weighs most.
 
 The target ratios are 2 for one test (1.25 with torch), 1.5 for the first error and 1.25 for a full check. Most of
 seatrial's extra time is its imports and its calls of git. With PYTHONDONTWRITEBYTECODE set and an install without
@@ -97,6 +99,8 @@ class Project:
     keyword: str = ""
     # A text in the edited file, and what is put after it to break the tests.
     broken: tuple[str, str] = "", ""
+    # This is another such text, where the first test that fails comes only after some seconds.
+    broken_later: str = ""
     one_test_target: float = 2.0
 
 
@@ -120,8 +124,8 @@ def fill_nlopt(root):
     shutil.copy(EXAMPLES / "nlopt/seatrial.toml", root)
 
 
-def fill_libzip(root):
-    subprocess.run([EXAMPLES / "debian-source.sh", "libzip", root.parent, "zlib1g-dev"], check=True)
+def fill_from_debian(name, root):
+    subprocess.run([EXAMPLES / "debian-source.sh", name, root.parent, "zlib1g-dev"], check=True)
     shutil.copytree(root.parent / "source", root)
     config = '[venv.tools]\nrequirements = ["cmake<4", "ninja"]\n[cmake.core]\nvenv = "tools"\n'
     (root / "seatrial.toml").write_text(config + '[ctest.unit]\nbuild = "core"\n')
@@ -164,11 +168,20 @@ PROJECTS = {
         **CTEST,
     ),
     "libzip": Project(
-        fill=fill_libzip,
+        fill=partial(fill_from_debian, "libzip"),
         python=sys.executable,
         packages="'cmake<4' ninja",
         configure="cmake -S . -B ../build -G Ninja",
         edited="lib/zip_close.c",
+        measures=("full-check",),
+        **CTEST,
+    ),
+    "blosc": Project(
+        fill=partial(fill_from_debian, "c-blosc"),
+        python=sys.executable,
+        packages="'cmake<4' ninja",
+        configure="cmake -S . -B ../build -G Ninja",
+        edited="blosc/fastcopy.c",
         measures=("full-check",),
         **CTEST,
     ),
@@ -194,7 +207,8 @@ PROJECTS = {
             "        self.graph = self.graph_attr_dict_factory()  # dictionary for graph attributes\n",
             "    " + RAISE,
         ),
-        measures=("first-error", "full-check"),
+        broken_later="    def remove_node(self, n):\n",
+        measures=("first-error", "later-error", "full-check"),
         **PYTEST,
     ),
     "torch": Project(
@@ -234,9 +248,10 @@ class Bench:
         self.by_hand(f"{GIT} reset --hard")
         self.original = (self.root / project.edited).read_text()
 
-    def edit(self, *, breaks=False):
+    def edit(self, *, breaks=False, later=False):
         """Give the edited file a line that no cache has seen, and a fault if it is to break the tests."""
         anchor, fault = self.project.broken
+        anchor = self.project.broken_later if later else anchor
         assert anchor in self.original
         text = self.original.replace(anchor, anchor + fault) if breaks else self.original
         (self.root / self.project.edited).write_text(text + self.project.line.format(time.time_ns() % 10**9))
@@ -300,12 +315,18 @@ def first_error(bench):
     }
 
 
+def later_error(bench):
+    bench.edit(breaks=True, later=True)
+    peer = bench.by_hand(bench.project.stop_early, until=ERROR)
+    return {"first error, after seconds": (peer, bench.seatrial("-x", until=ERROR))}
+
+
 def full_check(bench):
     bench.edit()
     return {"full check": (bench.by_hand(f"{bench.project.build} && {bench.project.suite}"), bench.seatrial())}
 
 
-MEASURES = {"one-test": one_test, "first-error": first_error, "full-check": full_check}
+MEASURES = {"one-test": one_test, "first-error": first_error, "later-error": later_error, "full-check": full_check}
 
 
 def report(name, project, label, pairs):
