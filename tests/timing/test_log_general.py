@@ -863,6 +863,12 @@ def test_a_loss_with_no_name_is_guessed_by_the_form_of_its_line(template, guess)
     assert read(log(template.replace("{loss}", "{total}")))[1].guess == guess
 
 
+def test_indented_training_lines_go_on_after_a_word_of_evaluation():
+    lines = [*log("  loss {loss}"), "Running validation", "  loss 99.5", "  loss 0.5", "  loss nan"]
+    *earlier, last = read(lines)[0]["loss"]
+    assert (earlier, math.isnan(last)) == ([*LOSSES, 0.5], True)
+
+
 def test_a_guess_is_not_finite_if_any_candidate_is_not():
     assert math.isnan(read([*log("step {n} drift 0.1 gap {loss}"), "step 13 drift 0.1 gap nan"])[0]["loss"][-1])
 

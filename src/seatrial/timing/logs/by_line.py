@@ -38,6 +38,8 @@ class ByLine:
         self._follows_evaluation = False
         # The lines are indented under a heading such as "Validation:".
         self._is_in_evaluation = False
+        # Under a heading with no colon, each loss comes once. So one of these that comes again is training's.
+        self._keys_in_evaluation: set[str] | None = None
         # A line such as "Sampling..." has come since the last one of training, so a speed may be the sampler's.
         self._is_sampling = False
         # A line has given a time since the last one with a loss, or together with that loss.
@@ -128,8 +130,13 @@ class ByLine:
             for kind in self.kinds.values():
                 kind.loop.notice(is_evaluation=layout.is_evaluation, has_result=bool(_RESULT.search(line)))
         is_indented = line.startswith((" ", "\t")) and not layout.counters
-        opens_block = layout.is_evaluation and (line.rstrip().endswith(":") or not _RESULT.search(line))
-        self._is_in_evaluation = opens_block or (self._is_in_evaluation and is_indented and not layout.says_training)
+        has_colon = line.rstrip().endswith(":")
+        if layout.is_evaluation and (has_colon or not (self._is_in_evaluation or _RESULT.search(line))):
+            self._is_in_evaluation, self._keys_in_evaluation = True, None if has_colon else set()
+            return
+        keys = set() if self._keys_in_evaluation is None else self._keys_in_evaluation
+        self._is_in_evaluation &= is_indented and not layout.says_training and layout.key not in keys
+        keys.update([layout.key] if layout.losses else [])
 
     def _belongs_to_evaluation(self, layout: Layout) -> bool:
         """Return whether a line after an evaluation's is a part of it, and no line that a step still has to print."""
