@@ -1,6 +1,6 @@
 """Daily work with seatrial beside the same work by hand, in wall time and in CPU time.
 
-    by_hand.py DIR [--projects nlopt libzip blosc python networkx torch] [--rounds N] [--only MEASURE...]
+    by_hand.py DIR [--projects nlopt libzip python networkx torch] [--rounds N] [--only MEASURE...]
 
 | Measure | By hand | With seatrial |
 |---|---|---|
@@ -12,11 +12,10 @@
 
 A full check's first error is also given without the time of either's builds.
 
-The projects are nlopt, libzip and c-blosc from Debian, more-itertools as a wheel, NetworkX from its checkout, and a
-small model whose tests import torch. By hand, each has a build directory without a compiler cache, or a Python
-environment. DIR keeps all that between calls. The two take turns, and a figure is the median of the rounds' ratios. The
-first round of each measure only warms the caches. A first error is in the first test or import, where seatrial's start
-weighs most.
+The projects are nlopt and libzip from Debian, more-itertools as a wheel, NetworkX from its checkout, and a small model
+whose tests import torch. By hand, each has a build directory without a compiler cache, or a Python environment. DIR
+keeps all that between calls. The two take turns, and a figure is the median of the rounds' ratios. The first round of
+each measure only warms the caches. A first error is in the first test or import, where seatrial's start weighs most.
 
 The target ratios are 2 for one test (1.25 with torch), 1.5 for the first error and 1.25 for a full check. Most of
 seatrial's extra time is its imports and its calls of git. With PYTHONDONTWRITEBYTECODE set and an install without
@@ -124,8 +123,8 @@ def fill_nlopt(root):
     shutil.copy(EXAMPLES / "nlopt/seatrial.toml", root)
 
 
-def fill_from_debian(name, root):
-    subprocess.run([EXAMPLES / "debian-source.sh", name, root.parent, "zlib1g-dev"], check=True)
+def fill_libzip(root):
+    subprocess.run([EXAMPLES / "debian-source.sh", "libzip", root.parent, "zlib1g-dev"], check=True)
     shutil.copytree(root.parent / "source", root)
     config = '[venv.tools]\nrequirements = ["cmake<4", "ninja"]\n[cmake.core]\nvenv = "tools"\n'
     (root / "seatrial.toml").write_text(config + '[ctest.unit]\nbuild = "core"\n')
@@ -168,20 +167,11 @@ PROJECTS = {
         **CTEST,
     ),
     "libzip": Project(
-        fill=partial(fill_from_debian, "libzip"),
+        fill=fill_libzip,
         python=sys.executable,
         packages="'cmake<4' ninja",
         configure="cmake -S . -B ../build -G Ninja",
         edited="lib/zip_close.c",
-        measures=("full-check",),
-        **CTEST,
-    ),
-    "blosc": Project(
-        fill=partial(fill_from_debian, "c-blosc"),
-        python=sys.executable,
-        packages="'cmake<4' ninja",
-        configure="cmake -S . -B ../build -G Ninja",
-        edited="blosc/fastcopy.c",
         measures=("full-check",),
         **CTEST,
     ),
@@ -340,7 +330,7 @@ def report(name, project, label, pairs):
     is_short_suite = label == "full check" and median(peer.wall for peer, _ in pairs) < LONG_SUITE
     has_target = not is_short_suite
     print(
-        f"{name:9}{label:26}{columns[0][0]}   {columns[1][0]}   target {target if has_target else 'none'}", flush=True
+        f"{name:9}{label:28}{columns[0][0]}   {columns[1][0]}   target {target if has_target else 'none'}", flush=True
     )
     return has_target and columns[0][1] > target
 
