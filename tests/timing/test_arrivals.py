@@ -113,8 +113,17 @@ def test_a_slowdown_shows_in_the_typical_step_of_a_bar_that_a_timer_draws(second
 def test_turns_by_the_clock_are_compared_in_sum(base, head, slowdown):
     step, grid = KIND.settings("train", run="x"), Grid("step-time", 0, 1, is_by_timer=True)
     runs = [arrivals.timed(run(range(8), list(accumulate(one, initial=0))), grid) for one in (base, head)]
-    ratio = pairs.by_total(pairs.pair(step, "base", *runs, PLAIN), "step-time", *runs).ratios["step-time"]
+    ratio = pairs.by_total(step, pairs.pair(step, "base", *runs, PLAIN), "step-time", *runs).ratios["step-time"]
     assert ratio.typical == ratio.total == pytest.approx(math.log(slowdown))
+
+
+@pytest.mark.parametrize("own", [{"take": "max"}, {"warmup": 6}])
+def test_turns_by_the_clock_keep_a_metric_s_own_take_and_warmup(own):
+    step = KIND.settings("train", run="x", metric={"step-time": Metric("step-time", **own)})
+    grid, sides = Grid("step-time", 0, 1, is_by_timer=True), ([1] * 8, [1] * 6 + [1.2] * 2)
+    runs = [arrivals.timed(run(range(9), list(accumulate(one, initial=0))), grid) for one in sides]
+    ratio = pairs.by_total(step, pairs.pair(step, "base", *runs, PLAIN), "step-time", *runs).ratios["step-time"]
+    assert ratio.typical == pytest.approx(math.log(1.2))
 
 
 @pytest.mark.parametrize(

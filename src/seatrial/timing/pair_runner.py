@@ -80,7 +80,7 @@ class PairRunner:
             mode = Mode(mode.lockstep, whole=base.is_whole and head.is_whole)
             pair = pairs.pair(step, order[0], base, head, mode)
             if grid and grid.is_by_timer and mode.lockstep and not trial.plan.turns_by_steps:
-                pair = pairs.by_total(pair, grid.metric, base, head)
+                pair = pairs.by_total(step, pair, grid.metric, base, head)
             trial.pairs.append(pair)
             # Pairs that lack a metric would never decide it, as when its log is written only at the end.
             if not mode.whole and method.lacks_a_gate(step, trial):

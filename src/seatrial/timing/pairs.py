@@ -69,13 +69,15 @@ def pair(step: Bench, first: Side, base: Run, head: Run, mode: Mode) -> Pair:
     )
 
 
-def by_total(one: Pair, metric: str, base: Run, head: Run) -> Pair:
+def by_total(step: Bench, one: Pair, metric: str, base: Run, head: Run) -> Pair:
     """Return the pair with the total of this time in the place of its typical step.
 
     In turns by the clock, the sides reach a step at different moments, so only in sum do they meet the same machine.
     They begin together, so only a warm-up that both have beyond doubt is left out.
+    A metric with its own `take` or `warmup` is compared as that says.
     """
-    if metric not in one.ratios:
+    settings = present(step, one.ratios).get(metric)
+    if not settings or settings.take or settings.warmup is not None:
         return one
     steps = list(zip(head.series[metric][OUTPUT].values, base.series[metric][OUTPUT].values, strict=False))
     usual = median(map(min, steps))
