@@ -996,3 +996,9 @@ def test_a_loss_that_may_be_a_part_says_so_and_leaves_the_time(template, remark)
 @pytest.mark.parametrize("field", ["Time/Image: 0.004", "4.0 ms/sample", "time per token: 0.004 s"])
 def test_the_time_of_one_sample_gives_a_throughput(field):
     assert read(log("step {n} loss {loss} " + field))[0] == {"loss": LOSSES, "throughput": [250] * 12}
+
+
+@pytest.mark.parametrize(("gap", "is_read"), [(20000, True), (2400, False)])
+def test_only_a_round_multiple_of_a_batch_size_counts_steps(gap, is_read):
+    lines = [f"[{n * gap}/900000] loss 0.5 elapsed {n * 100.5:.1f}s" for n in range(1, 13)]
+    assert ("step-time" in read(lines)[0]) == is_read

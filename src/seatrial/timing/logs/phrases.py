@@ -30,7 +30,7 @@ _SPREAD = re.compile(r" ?(?:±|\+/-) ?\d[\d.]*(?:e-?\d+)?")
 _EPOCH_COMMA = re.compile(r"(poch[:= ]*\d+,)(?=\d+/)")
 # "E3 S100" counts epochs and steps.
 _INITIALS = re.compile(r"\b[Ee]p?(\d+)[ /,:|-]{1,3}(?:[SsBbIi]|[Ii]t)(\d+)\b")
-# So does "[#100]".
+# "[#100]" counts steps.
 _HASH_COUNTER = re.compile(r"\[#(\d+)\]")
 _SCALED_PAIR = re.compile(rf"(?<![\w.])({COUNT})(it|step|batch)/({COUNT})\2\b")
 _GROUPED_DIGITS = re.compile(r"(?<![\w.-])\d{1,3}(?:_\d{3})+(?![\w.])")

@@ -258,7 +258,7 @@ class TimeCheck:
     def _may_count_samples(self) -> bool:
         """Return whether a counter with no name rises by a multiple of a usual batch size, and by no round number."""
         gap = self._gap() or 1
-        return not self._layout.names_step and gap % 32 == 0 and str(gap).rstrip("0") not in "1245"
+        return not self._layout.names_step and gap % 32 == 0 and str(gap).rstrip("0") not in ("1", "2", "4", "5")
 
     def _sums(self) -> tuple[float, float, float]:
         """Return the seconds that passed by the clock, and those if each value is one step's, and if it is a line's.
