@@ -10,7 +10,7 @@ from seatrial.timing.model import OUTPUT, Grid, Plan, Run, Series, Trial
 from seatrial.timing.pairs import sign_of
 from seatrial.timing.settings import Bench
 
-NO_STEPS = "the log's times do not come step by step, while the run goes on"
+NO_STEPS = f"the log's times do not come step by step, or all steps are over within {arrivals.SHORTEST_SECONDS} s"
 # A run with fewer strides has too few turns of some steps each, and takes turns by the clock if its log allows.
 _FEWEST_STRIDES_FOR_TURNS = 40
 # Enough steps are in after the usual number of strides and the shortest time, or the fewest strides and a long time.

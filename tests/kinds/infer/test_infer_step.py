@@ -31,11 +31,14 @@ def check(project, models):
 
 @pytest.fixture
 def chain(project, tmp_path):
-    """Far from the `catch`, since CI machines are noisy. benchmarks/inference measures the default."""
+    """Far from the `catch`, since CI machines are noisy. benchmarks/inference measures the default.
+
+    `calls` is left to its default, since a quick machine is through a fixed number too soon for lockstep.
+    """
 
     def run(*flags, catch):
         make(ONNX, "benchmarks/inference/chain.py", project.path / "model.onnx", home=tmp_path)
-        project.start(STEP + f'calls = 60\ncatch = "{catch}"\n')
+        project.start(STEP + f'catch = "{catch}"\n')
         make(ONNX, "benchmarks/inference/chain.py", project.path / "model.onnx", *flags, home=tmp_path)
         project.commit({"a": ""})
         return project.check()
