@@ -92,7 +92,9 @@ def _resolution(work: Workspace, python: str, requirements: Sequence[str], wheel
     directory = work.out.with_name(f"{work.out.name}.resolving")
     cache.empty(directory)
     try:
-        venv.create(work, python, directory)
+        if (program := python) != toolchain.own_python():
+            venv.create(work, python, directory)
+            program = str(toolchain.python(directory))
         entries = venv.entries([*map(work.expand, requirements), *([wheel.as_uri()] if wheel else [])])
         # `uv pip compile` takes files of requirements without an option.
         named = filter(venv.is_file, entries)
@@ -101,12 +103,25 @@ def _resolution(work: Workspace, python: str, requirements: Sequence[str], wheel
         listed, locked = directory / "requirements.in", directory / "locked.txt"
         listed.write_text("".join(" ".join(one) + "\n" for one in entries if not venv.is_file(one)), encoding="utf-8")
         # uv remembers what it has asked a Python, but would ask that of a new environment again.
-        program = os.path.realpath(toolchain.python(directory))
-        argv = [toolchain.uv(), "pip", "compile", "--python", program, "--generate-hashes", "--no-header"]
+        argv = [
+            toolchain.uv(),
+            "pip",
+            "compile",
+            "--python",
+            os.path.realpath(program),
+            "--generate-hashes",
+            "--no-header",
+        ]
         argv += ["--annotate", "--quiet", "--output-file", str(locked), str(listed), *files, *flags]
         argv += ["--no-emit-package", wheel.name.partition("-")[0]] if wheel else []
+
+        def inspect_earlier_environment() -> bool:
+            """Have the earlier environment's files looked at while uv waits for the index, and let uv go on."""
+            _ = work.earlier
+            return False
+
         # A failure here is for the install to report.
-        ended = work.attempt("resolve", argv, env=env, quiet=True)
+        ended = work.attempt("resolve", argv, env=env, quiet=True, look=inspect_earlier_environment)
         if not (ended.ok and locked.exists()):
             return ""
         text = locked.read_text(errors="replace")
@@ -114,15 +129,14 @@ def _resolution(work: Workspace, python: str, requirements: Sequence[str], wheel
         if len(_LEFT_OUT.findall(text)) > bool(wheel) or not all(map(_PINNED.fullmatch, pinned)):
             return ""
         return fingerprints.digest(
-            (pinned, _interpreter(directory), _uv_settings(work), wheel and wheel.name.partition("-")[0])
+            (pinned, _interpreter(Path(program)), _uv_settings(work), wheel and wheel.name.partition("-")[0])
         )
     finally:
         cache.remove(directory)
 
 
-def _interpreter(environment: Path) -> tuple[str, int] | None:
-    """Return the real path and the time of an environment's Python, or None if it has none."""
-    program = toolchain.python(environment)
+def _interpreter(program: Path) -> tuple[str, int] | None:
+    """Return the real path and the time of a Python, or None if it is absent."""
     return (os.path.realpath(program), program.stat().st_mtime_ns) if program.exists() else None
 
 
@@ -142,7 +156,7 @@ def _request(work: Workspace, python: str, requirements: Sequence[str], declared
         venv.files_among(work, requirements),
         declared,
     )
-    return fingerprints.digest((asked, _uv_settings(work), _interpreter(work.out)))
+    return fingerprints.digest((asked, _uv_settings(work), _interpreter(toolchain.python(work.out))))
 
 
 def is_same(work: Workspace, python: str, requirements: Sequence[str], declared: str = "") -> bool:

@@ -31,8 +31,11 @@ def offered(work: Workspace, step: Step, slot: Slot, *, is_parallel: bool) -> Wo
     keys = slot.keys()
     variables = digest(_lasting(work.env))
     unread = {from_root(work.folder, path) for path in keys.inputs.ignored | {FILE_NAME}}
-    runs_alone = step.kind.claim(step).alone or not is_parallel
-    kept = KeptOutput(slot.checkout, work.out, _recipe(step, slot), variables, unread, runs_alone=runs_alone)
+    claim, recipe = step.kind.claim(step), _recipe(step, slot)
+    runs_alone = claim.alone or not is_parallel
+    kept = KeptOutput(
+        slot.checkout, work.out, recipe, variables, unread, runs_alone=runs_alone, keeps_output=claim.keeps_output
+    )
     if slot.is_partial or "environment" in step.kind.provides(step):
         kept.take_over()
     kept_output.forget(work.out)

@@ -25,7 +25,9 @@ def observe(step: Step, work: Workspace) -> Observation:
 
     Raise Unavailable if the machine lacks something.
     """
-    seen = _attempt(step, work, keeps_output=step.kind.claim(step).keeps_output or bool(work.earlier))
+    # In a full check only an environment has a record, and its step looks at the directory when it has time.
+    is_offered = bool(work.earlier if work.is_partial else work.kept and work.kept.has_record)
+    seen = _attempt(step, work, keeps_output=step.kind.claim(step).keeps_output or is_offered)
     # A suite retries test by test.
     for number in range(2, 2 + (0 if step.kind.role is Role.SUITE else step.retries)):
         if seen.ok:

@@ -7,6 +7,7 @@ import hashlib
 import marshal
 from collections.abc import Collection, Mapping
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -27,8 +28,9 @@ class Record(NamedTuple):
     sources: States
     # The step has written these of the sources.
     written: frozenset[str]
-    outputs: States
-    # This digest of `outputs` is part of the recipe of each step that depends on this one.
+    # The states of the output's files stay marshalled, since they are many and only their own step needs them.
+    outputs: bytes
+    # This digest of those states is part of the recipe of each step that depends on this one.
     version: str
     notes: dict[str, str]
 
@@ -56,7 +58,8 @@ class Earlier(Struct, frozen=True, kw_only=True):
 def read(out: Path) -> Record | None:
     """Return the record of a step's output directory, or None if it has none that can be read."""
     with suppress(OSError, ValueError, EOFError, TypeError):
-        return Record(*marshal.loads(_file(out).read_bytes()))
+        record = Record(*marshal.loads(_file(out).read_bytes()))
+        return record if isinstance(record.outputs, bytes) else None
     return None
 
 
@@ -73,35 +76,62 @@ class KeptOutput:
     """One step's output directory on one side, with the means to take it over from an earlier run and to pass it on."""
 
     def __init__(
-        self, src: Path, out: Path, recipe: str, variables: str, unread: Collection[str], *, runs_alone: bool
+        self,
+        src: Path,
+        out: Path,
+        recipe: str,
+        variables: str,
+        unread: Collection[str],
+        *,
+        runs_alone: bool,
+        keeps_output: bool,
     ) -> None:
         """`recipe` and `variables` are digests of what the step is given. It does not read the files `unread`.
 
         Unless it `runs_alone`, what appears in the checkout meanwhile may be another step's, and is not kept.
+        A step that `keeps_output` builds on its directory even without a valid record.
         """
         self._runs_alone = runs_alone
         self._src, self._out, self._recipe, self._variables, self._unread = src, out, recipe, variables, unread
         self._sources = tree_states.read(src)
         self._record: Record | None = None
         self._written: frozenset[str] = frozenset()
-        self.earlier: Earlier | None = None
+        self._keeps_output = keeps_output
 
     def take_over(self) -> None:
-        """Set `earlier` if the directory can be put back as its record has it, by deleting what tests have added."""
-        if (record := read(self._out)) is None:
-            return
-        forget(self._out)
-        self._written = frozenset(path for path in record.written if self._sources.get(path) == record.sources[path])
-        if not tree_states.restore(self._out, record.outputs):
+        """Read the directory's record, if it has one, so that the step can have it as `earlier`."""
+        if record := read(self._out):
+            self._record = record
+            self._written = frozenset(
+                path for path in record.written if self._sources.get(path) == record.sources[path]
+            )
+
+    @property
+    def has_record(self) -> bool:
+        return self._record is not None
+
+    @cached_property
+    def earlier(self) -> Earlier | None:
+        """Put the directory back as its record has it, by deleting what tests have added, and return it.
+
+        If anything else has changed, discard it and return None. Looking at every file of a framework takes a while,
+        so a step may ask for this while it waits for a job that does not touch the directory.
+        """
+        if (record := self._record) is None:
+            return None
+        if not tree_states.restore(self._out, outputs := marshal.loads(record.outputs)):
+            self._record = None
             self.remove_written()
-            return
-        changed, self._record = tree_states.differing(record.sources, self._sources, self._unread), record
-        self.earlier = Earlier(
+            if not self._keeps_output:
+                cache.empty(self._out)
+            return None
+        changed = tree_states.differing(record.sources, self._sources, self._unread)
+        return Earlier(
             has_same_recipe=record.recipe == self._recipe,
             has_same_variables=record.variables == self._variables,
             changed=changed,
             edited=changed.intersection(record.sources, self._sources),
-            outputs=record.outputs,
+            outputs=outputs,
             notes=record.notes,
         )
 
@@ -121,8 +151,8 @@ class KeptOutput:
         if is_untouched and self._record:
             sources, outputs, version = self._sources, self._record.outputs, self._record.version
         else:
-            sources, outputs = tree_states.read(self._src), tree_states.read(self._out)
-            version = hashlib.sha256(ascii(sorted(outputs.items())).encode()).hexdigest()
+            sources, states = tree_states.read(self._src), tree_states.read(self._out)
+            outputs, version = marshal.dumps(states), hashlib.sha256(ascii(sorted(states.items())).encode()).hexdigest()
         new = {path for path, _ in sources.items() - self._sources.items()} if self._runs_alone else ()
         written = self._written.intersection(sources).union(new)
         record = Record(self._recipe, self._variables, sources, written, outputs, version, dict(notes))

@@ -1,8 +1,8 @@
 """Records the state of every file below a directory, to tell later whether anything there has been touched."""
 
 import os
-from collections.abc import Collection, Iterable
-from contextlib import suppress
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from seatrial.host import system
@@ -21,19 +21,30 @@ def read(root: Path) -> States:
     found, prefixes = {}, [""]
     for prefix in prefixes:
         # A job of another step may delete files meanwhile.
-        with suppress(OSError), os.scandir(f"{root}/{prefix}") as entries:
+        with suppress(OSError), _entries(f"{root}/{prefix}") as entries:
             holds_bytecode = f"/{prefix}".endswith(f"/{_BYTECODE}/")
             for entry in entries:
-                if entry.name == ".git" or (holds_bytecode and entry.name.endswith(".pyc")):
+                name = entry.name
+                if name == ".git" or (holds_bytecode and name.endswith(".pyc")):
                     continue
                 if entry.is_dir(follow_symlinks=False) and not _is_junction(entry):
-                    prefixes.append(f"{prefix}{entry.name}/")
-                    if entry.name != _BYTECODE:
+                    prefixes.append(f"{prefix}{name}/")
+                    if name != _BYTECODE:
                         found[prefixes[-1]] = 0, 0, 0
                 else:
                     status = entry.stat(follow_symlinks=False)
-                    found[prefix + entry.name] = status.st_mtime_ns, status.st_ctime_ns, status.st_size
+                    found[prefix + name] = status.st_mtime_ns, status.st_ctime_ns, status.st_size
     return found
+
+
+@contextmanager
+def _entries(directory: str) -> Iterator[Iterator[os.DirEntry[str]]]:
+    """Yield a directory's entries. Listed through a descriptor, each is looked up without its whole path."""
+    with ExitStack() as stack:
+        opened: int | str = directory
+        if os.scandir in os.supports_fd:
+            stack.callback(os.close, opened := os.open(directory, os.O_RDONLY))
+        yield stack.enter_context(os.scandir(opened))
 
 
 def _is_junction(entry: os.DirEntry[str]) -> bool:
@@ -59,6 +70,8 @@ def drop_bytecode(source: Path) -> None:
 def restore(root: Path, states: States) -> bool:
     """Delete what has been added since the states were read, and return True, unless anything else has changed."""
     now = read(root)
+    if states and now == states:
+        return True
     if not (root.is_dir() and states.items() <= now.items()):
         return False
     remove(root, now.keys() - states.keys())

@@ -23,7 +23,7 @@ if sys.platform == "win32":
 
 LOCK_OFFSET = 2**30
 # A waiting process looks for its request this often before it slows down, which takes a minute.
-PATIENT_TURNS = 12_000
+PATIENT_TURNS = 30_000
 # A conftest.py may replace the built-in one.
 real_open = open
 
@@ -134,7 +134,7 @@ def await_next_request(files: contextlib.ExitStack) -> None:
         with contextlib.suppress(FileNotFoundError), real_open(REQUEST["next_request"], encoding="ascii") as file:
             REQUEST.update(json.load(file), events=REQUEST["events"])
             break
-        sleep(0.005 if turn < PATIENT_TURNS else 0.05)
+        sleep(0.002 if turn < PATIENT_TURNS else 0.05)
         # Other suites may hold the CPUs for longer than the process's time-out.
         if turn > PATIENT_TURNS:
             emit()

@@ -107,14 +107,30 @@ class ImportGuard:
         self._real_directories: dict[str, str] = {}
         self._listings: dict[str, list[str]] = {}
         self._old_installs: dict[tuple[str, str], bool] = {}
+        # Each of these is a package's name and the real path of its directory, whose files may all be imported.
+        self._cleared_packages: set[tuple[str, str]] = set()
+
+    def _real_directory(self, directory: str) -> str:
+        """Return the directory's real path, with one system call where that of its parent is known."""
+        if directory not in self._real_directories:
+            parent, name = os.path.split(directory)
+            # On Windows, realpath also follows junctions and spells out short names.
+            is_plain = os.name == "posix" and name.isidentifier() and not os.path.islink(directory)
+            real = os.path.join(self._real_directory(parent), name) if is_plain else os.path.realpath(directory or ".")
+            self._real_directories[directory] = real
+        return self._real_directories[directory]
 
     def why_refused(self, name: str, origin: str) -> str | None:
         """Return why the module must not be imported from the file `origin`, or None if it may be."""
         directory, base = os.path.split(origin)
-        if directory not in self._real_directories:
-            self._real_directories[directory] = os.path.realpath(directory or ".")
-        directory = self._real_directories[directory]
-        file = os.path.realpath(origin) if os.path.islink(origin) else os.path.join(directory, base)
+        if os.path.islink(origin):
+            directory, real_base = os.path.split(os.path.realpath(origin))
+        else:
+            directory, real_base = self._real_directory(directory), base
+        package = (name if base.startswith("__init__.") else name.rpartition(".")[0], directory)
+        if package in self._cleared_packages:
+            return None
+        file = os.path.join(directory, real_base)
         is_installed = is_in_site_packages(file)
         if is_within(file, PROBES) or (is_within(file, self._library) and not is_installed):
             return None
@@ -133,6 +149,8 @@ class ImportGuard:
             self._old_installs[key] = self._is_old_install(*key, file)
         if self._old_installs[key]:
             return f"Python took {name} from an old install, {file}, and not from the side under test; {remedy}"
+        if package[0]:
+            self._cleared_packages.add(package)
         return None
 
     def _is_asked_for(self, root: str) -> bool:
