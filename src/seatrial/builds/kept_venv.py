@@ -4,10 +4,11 @@ A partial run keeps an environment that was asked for the same requirements. A f
 empty environment, and keeps one only if a full check made it from the very same files.
 """
 
+import functools
 import json
 import os
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -43,14 +44,18 @@ def provide(
     Return the notes for its record, and whether the earlier one was kept. `declared` is what the wheel requires.
     `others` are the directories in there that are no part of the environment.
     """
-    resolution = "" if work.is_partial or not work.kept else _resolution(work, python, requirements, wheel)
+    later_bytecode = functools.cache(lambda: _later_bytecode(work))
+    # The earlier environment's files are looked at while uv waits for the index.
+    resolution = (
+        "" if work.is_partial or not work.kept else _resolution(work, python, requirements, wheel, later_bytecode)
+    )
     is_kept = is_same(work, python, requirements, declared) or _resolves_alike(work, resolution, requirements, declared)
     if work.earlier and is_kept and (not wheel or _is_replaceable(work, wheel)):
         work.notes.remarks.append("environment kept")
         if wheel:
             _replace(work, wheel)
         if not work.is_partial:
-            _vet_later_bytecode(work, work.earlier.outputs)
+            _vet_bytecode(work, list(filter(os.path.exists, later_bytecode())))
         resolution = work.earlier.notes.get("resolution", "")
         return {"request": _request(work, python, requirements, declared), "resolution": resolution}, True
     if work.earlier:
@@ -62,19 +67,30 @@ def provide(
     return {"request": _request(work, python, requirements, declared), "resolution": resolution}, False
 
 
-def _vet_later_bytecode(work: Workspace, outputs: Collection[str]) -> None:
-    """Keep the bytecode that the install did not make only where it hides no warning, since a warning may be an error.
+def _time_made(work: Workspace) -> int:
+    """Return the time in nanoseconds at which the environment was complete, or 0 if it never was."""
+    return (work.out / _MADE).stat().st_mtime_ns if (work.out / _MADE).exists() else 0
 
-    Compiling a framework takes seconds, so what stays gets the time of the install, and is not vetted again.
-    """
-    made = (work.out / _MADE).stat().st_mtime_ns if (work.out / _MADE).exists() else 0
-    later = []
+
+def _later_bytecode(work: Workspace) -> list[str]:
+    """Return the bytecode files of the earlier environment that its install did not make."""
+    outputs = work.earlier.outputs if work.earlier else ()
+    made, later = _time_made(work), []
     for directory in {path.rpartition("/")[0] for path in outputs if path.endswith(".py") and "site-packages/" in path}:
         with suppress(FileNotFoundError), os.scandir(work.out / directory / "__pycache__") as entries:
             later += [one.path for one in entries if one.name.endswith(".pyc") and os.lstat(one).st_mtime_ns > made]
-    if later:
-        (listing := work.out.with_name(f"{work.out.name}.bytecode")).write_text(json.dumps(later), "ascii")
-        work.run("vet bytecode", [toolchain.python(work.out), "-IS", probe("vet_bytecode"), listing, str(made)])
+    return later
+
+
+def _vet_bytecode(work: Workspace, files: list[str]) -> None:
+    """Keep these bytecode files only where they hide no warning, since a warning may be an error.
+
+    Compiling a framework takes seconds, so what stays gets the time of the install, and is not vetted again.
+    """
+    if files:
+        (listing := work.out.with_name(f"{work.out.name}.bytecode")).write_text(json.dumps(files), "ascii")
+        python, made = toolchain.python(work.out), str(_time_made(work))
+        work.run("vet bytecode", [python, "-IS", probe("vet_bytecode"), listing, made])
 
 
 def _resolves_alike(work: Workspace, resolution: str, requirements: Sequence[str], declared: str) -> bool:
@@ -83,11 +99,13 @@ def _resolves_alike(work: Workspace, resolution: str, requirements: Sequence[str
     return is_alike and venv.shares_pins(work, requirements, declared)
 
 
-def _resolution(work: Workspace, python: str, requirements: Sequence[str], wheel: Path | None) -> str:
+def _resolution(
+    work: Workspace, python: str, requirements: Sequence[str], wheel: Path | None, meanwhile: Callable[[], object]
+) -> str:
     """Return a digest of the Python and the package files that a new environment would get besides the wheel.
 
     It is empty if that cannot be told, as for a package that comes from a directory or a URL, or that uv's settings
-    keep out of resolutions.
+    keep out of resolutions. `meanwhile` is called now and then while uv runs.
     """
     directory = work.out.with_name(f"{work.out.name}.resolving")
     cache.empty(directory)
@@ -115,13 +133,12 @@ def _resolution(work: Workspace, python: str, requirements: Sequence[str], wheel
         argv += ["--annotate", "--quiet", "--output-file", str(locked), str(listed), *files, *flags]
         argv += ["--no-emit-package", wheel.name.partition("-")[0]] if wheel else []
 
-        def inspect_earlier_environment() -> bool:
-            """Have the earlier environment's files looked at while uv waits for the index, and let uv go on."""
-            _ = work.earlier
+        def look() -> bool:
+            meanwhile()
             return False
 
         # A failure here is for the install to report.
-        ended = work.attempt("resolve", argv, env=env, quiet=True, look=inspect_earlier_environment)
+        ended = work.attempt("resolve", argv, env=env, quiet=True, look=look)
         if not (ended.ok and locked.exists()):
             return ""
         text = locked.read_text(errors="replace")

@@ -86,7 +86,7 @@ def main() -> None:
     # walking them at every collection and at exit.
     gc.freeze()
     # Later imports make as many lasting objects again, which the default of 700 would have walked over and over.
-    gc.set_threshold(50_000)
+    gc.set_threshold(200_000)
     gc.enable()
     atexit.register(gc.freeze)
     # On Windows click would expand wildcards and variables, also in -k and in regexes.

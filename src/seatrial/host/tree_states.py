@@ -1,8 +1,9 @@
 """Records the state of every file below a directory, to tell later whether anything there has been touched."""
 
 import os
+import sys
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from seatrial.host import system
@@ -20,9 +21,9 @@ def read(root: Path) -> States:
     """
     found, prefixes = {}, [""]
     for prefix in prefixes:
+        holds_bytecode = f"/{prefix}".endswith(f"/{_BYTECODE}/")
         # A job of another step may delete files meanwhile.
-        with suppress(OSError), _entries(f"{root}/{prefix}") as entries:
-            holds_bytecode = f"/{prefix}".endswith(f"/{_BYTECODE}/")
+        with suppress(OSError), _opened(f"{root}/{prefix}") as directory, os.scandir(directory) as entries:
             for entry in entries:
                 name = entry.name
                 if name == ".git" or (holds_bytecode and name.endswith(".pyc")):
@@ -38,13 +39,16 @@ def read(root: Path) -> States:
 
 
 @contextmanager
-def _entries(directory: str) -> Iterator[Iterator[os.DirEntry[str]]]:
-    """Yield a directory's entries. Listed through a descriptor, each is looked up without its whole path."""
-    with ExitStack() as stack:
-        opened: int | str = directory
-        if os.scandir in os.supports_fd:
-            stack.callback(os.close, opened := os.open(directory, os.O_RDONLY))
-        yield stack.enter_context(os.scandir(opened))
+def _opened(directory: str) -> Iterator[int | str]:
+    """Yield a descriptor of the directory, through which its files are looked up sooner, or on Windows its path."""
+    if sys.platform == "win32":
+        yield directory
+        return
+    descriptor = os.open(directory, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)
 
 
 def _is_junction(entry: os.DirEntry[str]) -> bool:
