@@ -8,7 +8,7 @@ from pathlib import Path
 from seatrial.host import logs
 from seatrial.host.machine_faults import has_source_error
 from seatrial.model.errors import DISK_FULL, Unavailable
-from seatrial.workspace import StepFailed
+from seatrial.workspace.failures import StepFailed
 
 _SIGNS = (
     (

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from seatrial.config.settings import Value, as_text
 from seatrial.host import identity, logs
-from seatrial.workspace import StepFailed, Workspace
+from seatrial.workspace import Workspace
+from seatrial.workspace.failures import StepFailed
 
 # A wheel step keeps the backend's build directory under this name in its output directory.
 IN_WHEEL = "build"

@@ -20,7 +20,8 @@ from seatrial.host.probe import probe
 from seatrial.model.errors import Unavailable
 from seatrial.model.job import Job
 from seatrial.model.observation import NO_COMPILER_CACHE, CompilerCache
-from seatrial.workspace import COMMAND_TIMEOUT, StepFailed, Workspace
+from seatrial.workspace import COMMAND_TIMEOUT, Workspace
+from seatrial.workspace.failures import StepFailed
 
 _LAUNCHERS = [f"CMAKE_{language}_COMPILER_LAUNCHER" for language in ("C", "CXX", "CUDA", "HIP", "OBJC", "OBJCXX")]
 _TOOLS = ("ccache", "sccache")

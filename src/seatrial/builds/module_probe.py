@@ -10,7 +10,8 @@ import msgspec
 from seatrial.builds import venv
 from seatrial.host import toolchain
 from seatrial.host.probe import probe
-from seatrial.workspace import StepFailed, Workspace
+from seatrial.workspace import Workspace
+from seatrial.workspace.failures import StepFailed
 
 TIMEOUT = 300
 

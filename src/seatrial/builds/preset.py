@@ -6,7 +6,8 @@ from pathlib import Path
 
 from seatrial.builds import build_tree
 from seatrial.host import secrets, system
-from seatrial.workspace import StepFailed, Workspace
+from seatrial.workspace import Workspace
+from seatrial.workspace.failures import StepFailed
 
 # This file in the build directory holds the preset's name. The values are not stored, since they may be secrets.
 _NAME_FILE = "seatrial-preset.txt"

@@ -13,7 +13,7 @@ from seatrial.engine.graph import Node
 from seatrial.engine.runner import Runner, start_rules
 from seatrial.engine.slot import Slot
 from seatrial.model.observation import Failure
-from seatrial.workspace import Pick
+from seatrial.workspace.pick import Pick
 
 
 class BaseSide:

@@ -14,7 +14,7 @@ from seatrial.host import foreground, toolchain
 from seatrial.model.errors import Unavailable, UsageError
 from seatrial.model.event import Listener, Planned, Waiting
 from seatrial.model.text import suggestion
-from seatrial.workspace import StepFailed
+from seatrial.workspace.failures import StepFailed
 
 
 def exec_in_step(request: Request, argv: Sequence[str], listen: Listener, on_ready: Callable[[], None]) -> int:

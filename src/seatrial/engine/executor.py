@@ -24,7 +24,7 @@ from seatrial.model.errors import FAIL_FAST
 from seatrial.model.finding import Finding
 from seatrial.model.observation import Case, Observation
 from seatrial.suites import cases
-from seatrial.workspace import Pick
+from seatrial.workspace.pick import Pick
 
 
 class Executor:

@@ -29,7 +29,8 @@ from seatrial.model.observation import Observation, Round
 from seatrial.suites.borrowing import BorrowedSuite, MoreVariables, Site
 from seatrial.suites.settings import SuiteStep, is_selected
 from seatrial.suites.suite import Suite
-from seatrial.workspace import StepFailed, Workspace
+from seatrial.workspace import Workspace
+from seatrial.workspace.failures import StepFailed
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,9 @@ from seatrial.model.errors import Unavailable, tells_of_a_full_disk
 from seatrial.model.observation import Case, Failure, Observation
 from seatrial.suites import suite
 from seatrial.timing import samples
-from seatrial.workspace import StepFailed, StepNotes, Workspace
+from seatrial.workspace import Workspace
+from seatrial.workspace.failures import StepFailed
+from seatrial.workspace.notes import StepNotes
 
 
 def observe(step: Step, work: Workspace) -> Observation:

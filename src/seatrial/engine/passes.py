@@ -15,7 +15,8 @@ from seatrial.engine.request import Request
 from seatrial.engine.store import RunStore
 from seatrial.host import ci, machine, signals
 from seatrial.reuse import variables
-from seatrial.workspace import PassStore, Workspace
+from seatrial.workspace import Workspace
+from seatrial.workspace.pick import PassStore
 
 # The target's newest commits may not have been checked yet, so this many are searched for a record.
 _COMMITS = 20

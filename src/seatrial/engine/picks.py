@@ -9,7 +9,7 @@ from seatrial.engine.request import Request
 from seatrial.model.change import Side
 from seatrial.model.observation import Observation
 from seatrial.suites import cases, deal
-from seatrial.workspace import Pick
+from seatrial.workspace.pick import Pick
 
 
 class Picks:

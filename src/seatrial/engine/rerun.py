@@ -11,7 +11,8 @@ from seatrial.model.diagnostic import Diagnostic
 from seatrial.model.observation import Observation, Round
 from seatrial.model.signature import Symptom
 from seatrial.suites.tally import Result
-from seatrial.workspace import StepFailed, Workspace
+from seatrial.workspace import Workspace
+from seatrial.workspace.failures import StepFailed
 
 _NO_RESULT = (Symptom("it did not run", ""),)
 

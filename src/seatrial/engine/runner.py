@@ -29,7 +29,9 @@ from seatrial.model.devices import Need
 from seatrial.model.errors import INTERRUPT, Cancelled, Unavailable, message_of
 from seatrial.model.observation import Case, Observation, Round
 from seatrial.model.report import Problem
-from seatrial.workspace import Pick, Workspace, with_patch
+from seatrial.workspace import Workspace
+from seatrial.workspace.patches import with_patch
+from seatrial.workspace.pick import Pick
 
 _UNKNOWN_EDITOR = "a step edited tracked files while others ran, so the steps ran again, one at a time, to tell which"
 # With jobs both here and on a cluster, each dispatcher waits so many seconds in turn.

@@ -22,7 +22,8 @@ from seatrial.reuse.inputs import Files, Input, Snapshot
 from seatrial.reuse.records import Pass, Passes
 from seatrial.reuse.tracing import Trace, find_strace
 from seatrial.reuse.unit import Unit
-from seatrial.workspace import PassStore, Workspace
+from seatrial.workspace import Workspace
+from seatrial.workspace.pick import PassStore
 
 _SEED = "PYTHONHASHSEED"
 

@@ -17,7 +17,8 @@ from seatrial.config.settings import Step
 from seatrial.model.change import Side
 from seatrial.model.comparison import ChangedFile
 from seatrial.model.observation import Case, Observation, Round
-from seatrial.workspace import Pairing, Workspace
+from seatrial.workspace import Workspace
+from seatrial.workspace.pairing import Pairing
 
 # This returns the variables to add to those of a job, which it is given so that it can extend a search path.
 MoreVariables = Callable[[Mapping[str, str]], Mapping[str, str]]

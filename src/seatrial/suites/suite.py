@@ -16,7 +16,8 @@ from seatrial.reuse.unit import Unit
 from seatrial.suites import deal
 from seatrial.suites.names import is_within
 from seatrial.suites.settings import SuiteStep, excludes_file, is_selected, unmatched_places
-from seatrial.workspace import Pick, Workspace
+from seatrial.workspace import Workspace
+from seatrial.workspace.pick import Pick
 
 # When this many tests fail, and this share of all, the cause is no flake, and retries would only cost time.
 _MASS_FAILURE = (10, 0.2)

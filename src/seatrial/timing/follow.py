@@ -15,7 +15,7 @@ from seatrial.timing.logs.matches import captured
 from seatrial.timing.logs.reader import Reader, Sample
 from seatrial.timing.model import Marker, Marks, Series
 from seatrial.timing.settings import Bench
-from seatrial.workspace import StepFailed
+from seatrial.workspace.failures import StepFailed
 
 # The samples that a `match` regex finds, and those of a table, have these as the names of their formats.
 _MATCHED, _TABLE = "", "table"

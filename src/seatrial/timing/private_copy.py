@@ -7,7 +7,8 @@ from pathlib import Path
 from seatrial.config import graph, placeholders
 from seatrial.host import cache
 from seatrial.timing.settings import Bench, Edit
-from seatrial.workspace import StepFailed, Workspace
+from seatrial.workspace import Workspace
+from seatrial.workspace.failures import StepFailed
 
 
 def prepare(step: Bench, work: Workspace) -> Path:

@@ -14,7 +14,8 @@ from seatrial.timing.follow import Follower
 from seatrial.timing.logs import tables
 from seatrial.timing.model import OUTPUT, Marker, Marks, Series
 from seatrial.timing.settings import Bench
-from seatrial.workspace import StepFailed, Workspace
+from seatrial.workspace import Workspace
+from seatrial.workspace.failures import StepFailed
 
 MAX_RANKS = 256
 

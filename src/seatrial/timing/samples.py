@@ -9,7 +9,8 @@ from seatrial.config.limits import metrics_of
 from seatrial.config.settings import Metric, Step
 from seatrial.host import logs
 from seatrial.model.observation import Observation, Samples
-from seatrial.workspace import StepFailed, Workspace
+from seatrial.workspace import Workspace
+from seatrial.workspace.failures import StepFailed
 
 MAX_SAMPLES = 100_000
 

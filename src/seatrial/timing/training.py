@@ -16,7 +16,8 @@ from seatrial.timing.model import OUTPUT, Marker, Run, Series
 from seatrial.timing.run_logs import RunLogs
 from seatrial.timing.settings import Bench
 from seatrial.timing.written_tables import WrittenTables
-from seatrial.workspace import StepFailed, Workspace, failure_of
+from seatrial.workspace import Workspace
+from seatrial.workspace.failures import StepFailed, failure_of
 
 
 class TrainingRun:

@@ -18,7 +18,7 @@ from seatrial.timing.logs import names, tables
 from seatrial.timing.logs.fields import LOSS
 from seatrial.timing.model import Series
 from seatrial.timing.settings import Bench
-from seatrial.workspace import StepFailed
+from seatrial.workspace.failures import StepFailed
 
 # A data set may lie beside the script, so the search is bounded: in one directory, in all, and in files that are read.
 _MOST_IN_A_DIRECTORY, _MOST_ENTRIES, _MOST_READ = 5000, 50_000, 32

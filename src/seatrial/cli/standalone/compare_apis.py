@@ -26,7 +26,8 @@ from seatrial.model.event import Listener
 from seatrial.model.finding import Finding
 from seatrial.model.observation import Observation
 from seatrial.model.report import Problem, Report
-from seatrial.workspace import StepFailed, Workspace
+from seatrial.workspace import Workspace
+from seatrial.workspace.failures import StepFailed
 
 
 class ApiRequest(Struct, frozen=True, kw_only=True):

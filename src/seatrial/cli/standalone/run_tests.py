@@ -27,7 +27,8 @@ from seatrial.model.finding import Finding
 from seatrial.model.observation import Observation
 from seatrial.model.report import Report
 from seatrial.suites import suite
-from seatrial.workspace import StepFailed, Workspace
+from seatrial.workspace import Workspace
+from seatrial.workspace.failures import StepFailed
 
 
 def test(

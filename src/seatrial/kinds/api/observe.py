@@ -15,7 +15,8 @@ from seatrial.kinds.api.settings import PublicApi
 from seatrial.kinds.api.signature import parse
 from seatrial.model.observation import Failure, Observation
 from seatrial.model.text import count, join_first
-from seatrial.workspace import StepFailed, Workspace
+from seatrial.workspace import Workspace
+from seatrial.workspace.failures import StepFailed
 
 MAX_SPEC_BYTES = 100_000_000
 _NAMES_SHOWN = 5

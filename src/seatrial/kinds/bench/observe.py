@@ -16,7 +16,8 @@ from seatrial.timing.micro import judging
 from seatrial.timing.micro.runner import SuiteRunner
 from seatrial.timing.model import Trial
 from seatrial.timing.settings import Bench, matrix_cases, speaks_of_suite
-from seatrial.workspace import Pairing, Workspace
+from seatrial.workspace import Workspace
+from seatrial.workspace.pairing import Pairing
 
 
 def measure(step: Bench, pairing: Pairing[Bench]) -> dict[Side, Observation]:

@@ -16,7 +16,8 @@ from seatrial.kinds.cmake import third_party
 from seatrial.kinds.cmake.settings import CMake
 from seatrial.model.diagnostic import Diagnostic
 from seatrial.model.observation import Observation
-from seatrial.workspace import StepFailed, Workspace
+from seatrial.workspace import Workspace
+from seatrial.workspace.failures import StepFailed
 
 # This file exists only while no build is under way, and holds digests of the last build's settings and tools.
 _FINISHED = "seatrial-finished.txt"

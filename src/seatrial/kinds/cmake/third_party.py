@@ -15,7 +15,8 @@ from seatrial.host import cache, cache_layout, system
 from seatrial.kinds.cmake import tree_rules
 from seatrial.kinds.cmake.settings import ThirdParty
 from seatrial.model.event import Waiting
-from seatrial.workspace import StepFailed, Workspace
+from seatrial.workspace import Workspace
+from seatrial.workspace.failures import StepFailed
 
 # This file is written last, and holds the digest of the recipe by which the tree was built.
 _STAMP_FILE = "seatrial-recipe.txt"

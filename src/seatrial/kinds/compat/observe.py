@@ -14,7 +14,10 @@ from seatrial.kinds.compat.settings import Compat, Exchange, Exchanges, Loading
 from seatrial.model.change import Side
 from seatrial.model.observation import Failure, Observation
 from seatrial.model.text import uncoloured
-from seatrial.workspace import Pairing, StepFailed, Workspace, copy_tree
+from seatrial.workspace import Workspace
+from seatrial.workspace.copying import copy_tree
+from seatrial.workspace.failures import StepFailed
+from seatrial.workspace.pairing import Pairing
 
 # probes/stdout_last.py prints this line between the command's standard error and its standard output.
 _DIVIDER = "--- standard output ---"

@@ -23,7 +23,8 @@ from seatrial.model.grouping import grouped
 from seatrial.model.observation import Observation, Round
 from seatrial.model.text import join_first
 from seatrial.suites.borrowing import Lender, MoreVariables, Site, SuitePairing
-from seatrial.workspace import StepFailed, Workspace
+from seatrial.workspace import Workspace
+from seatrial.workspace.failures import StepFailed
 
 _TESTS = ("test/", "tests/", "test_*", "*_test.*", "*_tests.*", "*_unittest.*", "conftest.py")
 _DEVICE_SUFFIXES = (".cu", ".cuh", ".hip")

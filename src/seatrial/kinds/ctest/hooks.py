@@ -10,7 +10,8 @@ from seatrial.kinds.ctest.listing import CTestBuild
 from seatrial.model.devices import Need
 from seatrial.model.job import Job
 from seatrial.model.observation import Failure
-from seatrial.workspace import COMMAND_TIMEOUT, StepFailed, Workspace, failure_of
+from seatrial.workspace import COMMAND_TIMEOUT, Workspace
+from seatrial.workspace.failures import StepFailed, failure_of
 
 BEFORE, AFTER = "CTEST_CUSTOM_PRE_TEST", "CTEST_CUSTOM_POST_TEST"
 # CMake reads the file, so that its conditions and includes count.

@@ -14,7 +14,8 @@ from seatrial.kinds.ctest import gtest
 from seatrial.kinds.ctest.model import WITHOUT_EFFECT, ListedTest, Properties
 from seatrial.model.job import Exit
 from seatrial.suites import junit, names
-from seatrial.workspace import TEST_TIMEOUT, StepFailed, Workspace
+from seatrial.workspace import TEST_TIMEOUT, Workspace
+from seatrial.workspace.failures import StepFailed
 
 LIST = "--show-only=json-v1"
 _KNOWN_PROPERTIES = WITHOUT_EFFECT.union(Properties.__struct_encode_fields__)

@@ -22,7 +22,8 @@ from seatrial.model.observation import Observation, Round
 from seatrial.reuse.unit import Unit
 from seatrial.suites import commands, suite
 from seatrial.suites.suite import Suite
-from seatrial.workspace import StepFailed, Workspace
+from seatrial.workspace import Workspace
+from seatrial.workspace.failures import StepFailed
 
 
 def observe(step: CTest, work: Workspace) -> Observation:

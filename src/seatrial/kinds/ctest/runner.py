@@ -20,7 +20,8 @@ from seatrial.model.devices import Need
 from seatrial.model.errors import Unavailable
 from seatrial.model.job import Exit, Job, Tracer
 from seatrial.model.observation import Case, Observation, Outcome, Round
-from seatrial.workspace import StepFailed, Workspace
+from seatrial.workspace import Workspace
+from seatrial.workspace.failures import StepFailed
 
 _NO_NEED = Need(cpus=0)
 # This is more than a test's clipped log can hold.

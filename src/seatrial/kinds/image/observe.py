@@ -16,7 +16,8 @@ from seatrial.kinds.image import dockerfile
 from seatrial.kinds.image.settings import BUILDERS, Image
 from seatrial.model.errors import Unavailable, UsageError
 from seatrial.model.observation import Observation
-from seatrial.workspace import StepFailed, Workspace
+from seatrial.workspace import Workspace
+from seatrial.workspace.failures import StepFailed
 
 _REMOVAL_TIMEOUT = 120
 

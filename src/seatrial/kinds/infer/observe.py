@@ -18,7 +18,7 @@ from seatrial.model.event import Waiting
 from seatrial.model.observation import Observation
 from seatrial.timing import trials
 from seatrial.timing.settings import matrix_cases
-from seatrial.workspace import Pairing
+from seatrial.workspace.pairing import Pairing
 
 
 def measure(step: Infer, pairing: Pairing[Infer]) -> dict[Side, Observation]:

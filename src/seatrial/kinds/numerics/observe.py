@@ -14,7 +14,8 @@ from seatrial.model.errors import Unavailable
 from seatrial.model.observation import Observation
 from seatrial.suites import swapping
 from seatrial.suites.borrowing import BorrowedSuite, SuitePairing
-from seatrial.workspace import Pick, StepFailed
+from seatrial.workspace.failures import StepFailed
+from seatrial.workspace.pick import Pick
 
 # A value has moved only if it has in so many detailed runs of each side. One that takes two values by chance stays
 # apart through the first run and four more in 1 of 500 checks, and through ten more in 1 of 2,000,000.

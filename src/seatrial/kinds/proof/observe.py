@@ -24,7 +24,7 @@ from seatrial.suites.borrowing import BorrowedSuite, SuitePairing
 from seatrial.suites.names import is_within
 from seatrial.suites.settings import SuiteStep
 from seatrial.suites.swapping import SplitChange
-from seatrial.workspace import StepFailed
+from seatrial.workspace.failures import StepFailed
 
 _CODE = (".py", ".pyx", ".pxd", ".i", ".in", ".cl", ".metal", ".f", ".f90", ".rs", ".go", ".java", *CPP_SUFFIXES)
 _NOT_TESTED = {"doc", "docs", "examples", "benchmarks", ".github"}

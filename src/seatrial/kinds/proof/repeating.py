@@ -14,7 +14,7 @@ from seatrial.model.repeats import Repeats
 from seatrial.model.signature import Signature, Symptom
 from seatrial.suites.borrowing import BorrowedSuite
 from seatrial.suites.tally import BLAME, CLEAR, Setting, Tally
-from seatrial.workspace import StepFailed
+from seatrial.workspace.failures import StepFailed
 
 # So many runs show a test that fails one time in ten in 88% of checks.
 MOST_ROUNDS = 20

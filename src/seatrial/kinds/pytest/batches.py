@@ -39,7 +39,8 @@ from seatrial.model.job import Exit, Heartbeat, Job
 from seatrial.model.observation import Case, Failure, Observation, Round
 from seatrial.model.signature import Signature, Symptom
 from seatrial.suites import deal
-from seatrial.workspace import TEST_TIMEOUT, StepFailed, Workspace, failure_of
+from seatrial.workspace import TEST_TIMEOUT, Workspace
+from seatrial.workspace.failures import StepFailed, failure_of
 
 # pytest numbers the parameters that it cannot name, as in "test_cast[dtype3]".
 _NUMBERED_ID = re.compile(r"\[.*[A-Za-z_]\d")

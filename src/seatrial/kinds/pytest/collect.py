@@ -14,7 +14,8 @@ from seatrial.kinds.pytest.waiting import WaitingProcess
 from seatrial.model.devices import Need
 from seatrial.model.observation import Case
 from seatrial.suites.settings import excludes_file, placed
-from seatrial.workspace import TEST_TIMEOUT, StepFailed, Workspace
+from seatrial.workspace import TEST_TIMEOUT, Workspace
+from seatrial.workspace.failures import StepFailed
 
 _USAGE = 'write devices(2), devices("all"), devices(0) or devices(1, share="1/4")'
 

@@ -15,7 +15,8 @@ from seatrial.kinds.pytest.settings import Pytest
 from seatrial.model.errors import Unavailable
 from seatrial.model.job import Exit
 from seatrial.model.observation import Case
-from seatrial.workspace import StepFailed, Workspace
+from seatrial.workspace import Workspace
+from seatrial.workspace.failures import StepFailed
 
 # pytest's exit codes
 TESTS_FAILED, NO_TESTS = 1, 5

@@ -10,7 +10,8 @@ from seatrial.diagnostics.files import ProjectFiles
 from seatrial.host import logs
 from seatrial.model.diagnostic import Diagnostic
 from seatrial.model.job import Exit
-from seatrial.workspace import StepFailed, Workspace
+from seatrial.workspace import Workspace
+from seatrial.workspace.failures import StepFailed
 
 MAX_SARIF_BYTES = 500_000_000
 # These keep gcc's messages in English, and each of mypy's on one line.

@@ -17,7 +17,9 @@ from seatrial.model.diagnostic import Diagnostic
 from seatrial.model.errors import UsageError
 from seatrial.model.observation import Case, Observation
 from seatrial.suites import junit
-from seatrial.workspace import StepFailed, Workspace, with_patch
+from seatrial.workspace import Workspace
+from seatrial.workspace.failures import StepFailed
+from seatrial.workspace.patches import with_patch
 
 MAX_INVENTORY_BYTES = 100_000_000
 

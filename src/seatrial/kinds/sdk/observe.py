@@ -13,7 +13,9 @@ from seatrial.host import archive, cache, cache_layout, logs
 from seatrial.kinds.sdk.settings import Sdk
 from seatrial.model.observation import Observation
 from seatrial.model.text import count
-from seatrial.workspace import StepFailed, Workspace, copy_tree
+from seatrial.workspace import Workspace
+from seatrial.workspace.copying import copy_tree
+from seatrial.workspace.failures import StepFailed
 
 # The demo is built as the library was.
 _INHERITED = ("CMAKE_MAKE_PROGRAM", "CMAKE_C_COMPILER", "CMAKE_CXX_COMPILER", "CMAKE_TOOLCHAIN_FILE")

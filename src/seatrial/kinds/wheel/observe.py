@@ -16,7 +16,8 @@ from seatrial.host.probe import probe
 from seatrial.kinds.wheel import copies, platform_needs, wheel_build
 from seatrial.kinds.wheel.settings import Wheel
 from seatrial.model.observation import Observation
-from seatrial.workspace import StepFailed, Workspace
+from seatrial.workspace import Workspace
+from seatrial.workspace.failures import StepFailed
 
 # A top-level module is a directory with Python in it, a .py file, or an extension, whose name has an ABI tag that a
 # plain library's lacks.

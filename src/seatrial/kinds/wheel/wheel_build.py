@@ -21,7 +21,8 @@ from seatrial.host import identity, system, toolchain
 from seatrial.host.probe import probe
 from seatrial.kinds.wheel.settings import Wheel
 from seatrial.kinds.wheel.uv_sources import Sources, UvTable
-from seatrial.workspace import StepFailed, Workspace
+from seatrial.workspace import Workspace
+from seatrial.workspace.failures import StepFailed
 
 # setuptools and scikit-build put their CMake build directories here.
 _BACKEND_CMAKE_CACHES = ("build/**/CMakeCache.txt", "_skbuild/*/cmake-build/CMakeCache.txt")

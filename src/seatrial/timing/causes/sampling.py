@@ -14,7 +14,7 @@ from seatrial.model.errors import Unavailable
 from seatrial.timing.causes import flames, perf, py_spy, suspects
 from seatrial.timing.causes.model import Function, Profile, Recording, Suspect, Window
 from seatrial.timing.causes.recorder import PROFILERS, Recorder
-from seatrial.workspace import StepFailed
+from seatrial.workspace.failures import StepFailed
 
 # Such a function makes one run of a side through the recorder, with its logs under the given name. It returns the part
 # of the run that counts, or None if the run failed.

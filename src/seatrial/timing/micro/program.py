@@ -12,7 +12,8 @@ from seatrial.host.refusals import raise_refusal
 from seatrial.model.job import Exit
 from seatrial.timing.micro import same_cpu
 from seatrial.timing.micro.model import Command, Framework, Launch, Result
-from seatrial.workspace import StepFailed, Workspace
+from seatrial.workspace import Workspace
+from seatrial.workspace.failures import StepFailed
 
 # A loop that the compiler has removed takes no time at all, and a ratio needs some.
 SHORTEST_TIME = 1e-12

@@ -16,7 +16,7 @@ from seatrial.timing.micro.judging import rule_of
 from seatrial.timing.micro.model import CaseTrial, Command, Framework, Result, Sample, SuiteTrial
 from seatrial.timing.micro.program import SHORTEST_TIME, Outcome, Program
 from seatrial.timing.settings import Bench
-from seatrial.workspace import StepFailed, failure_of
+from seatrial.workspace.failures import StepFailed, failure_of
 
 # One process spends about this long on one case.
 _SAMPLE_SECONDS = 0.04

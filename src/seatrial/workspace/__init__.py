@@ -3,150 +3,32 @@
 import glob
 import os
 import re
-import shlex
 import shutil
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 from pathlib import Path
-from typing import Generic
 
-from msgspec import Struct, structs
+from msgspec import structs
 
-from seatrial.config import commands, keywords, shell
-from seatrial.config.kind import S
-from seatrial.host import logs, machine_faults, secrets, toolchain
+from seatrial.config import commands, shell
+from seatrial.host import logs, secrets, toolchain
 from seatrial.host.kept_output import Earlier, KeptOutput
 from seatrial.jobs.pool import Pool, RunningJob
 from seatrial.jobs.task import Watched
-from seatrial.model.change import Side
 from seatrial.model.comparison import ChangedFile
 from seatrial.model.devices import Need
-from seatrial.model.errors import Unavailable
 from seatrial.model.folder import from_folder
 from seatrial.model.job import Exit, Job
-from seatrial.model.observation import Case, CompilerCache, Failure, Leak, Observation, Round
-from seatrial.model.shard import Shard
-from seatrial.model.text import count
+from seatrial.model.observation import Case, Leak, Observation, Round
+from seatrial.workspace.copying import copy_tree
+from seatrial.workspace.failures import StepFailed
+from seatrial.workspace.notes import StepNotes
+from seatrial.workspace.pick import PassStore, Pick
 
 COMMAND_TIMEOUT = 6 * 3600
 TEST_TIMEOUT = 1500
-# A larger patch is in its file only, and not in the report.
-MAX_PATCH_BYTES = 1_000_000
-
-
-class StepFailed(Exception):
-    """Raised when a step fails through the project's fault, as opposed to the machine's, such as an absent tool."""
-
-    def __init__(self, subject: str, message: str, ended: Exit | None = None) -> None:
-        super().__init__(message)
-        self.failure = failure_of(subject, message, ended)
-
-
-def failure_of(subject: str, message: str, ended: Exit | None = None) -> Failure:
-    """Return a Failure with this subject and message, and with the job's duration and log if `ended` is given."""
-    if ended is None:
-        return Failure(subject=subject, message=message)
-    return Failure(subject=subject, message=message, seconds=ended.seconds, log=str(ended.log))
-
-
-def with_patch(failure: Failure | None, patch: bytes, work: "Workspace", advice: str = "") -> Failure:
-    """Save the patch of a step's edits, and return its failure, or a new one, with the command that applies them."""
-    file = work.logs / "fixes.patch"
-    real = patch.decode(errors="surrogateescape")
-    text = secrets.masked(real)
-    file.write_bytes(text.encode(errors="surrogateescape"))
-    work.notes.files.append(str(file))
-    failure = failure or failure_of("edits", "the commands passed", work.exits[-1] if work.exits else None)
-    edited = count(len(re.findall(rb"(?m)^diff --git ", patch)), "file")
-    command = shlex.join(["git", "apply", str(file)])
-    message = f"{failure.message}, and edited {edited}{advice}; take the edits with: {command}"
-    message += "" if text == real else "\na secret is masked in that patch, so make the edits near it yourself"
-    shown = file.read_bytes().decode(errors="replace") if len(patch) <= MAX_PATCH_BYTES else ""
-    return structs.replace(failure, message=message, patch=shown)
-
-
-def copy_tree(subject: str, source: Path, copy: Path, copy_file: Callable[[str, str], object] = shutil.copy2) -> None:
-    """Copy a directory tree, following symbolic links and leaving out sockets and pipes.
-
-    Raise StepFailed for a link to a directory that contains it.
-    """
-
-    def left_out(parent: str, names: list[str]) -> list[str]:
-        """Return the names in this directory that are neither files nor directories. Raise for a link cycle."""
-        paths = [Path(parent, name) for name in names]
-        for path in paths:
-            if path.is_symlink() and Path(parent).resolve().is_relative_to(os.path.realpath(path)):
-                raise StepFailed(subject, f"{path.relative_to(source)} is a link to a directory that holds it")
-        return [path.name for path in paths if not (path.is_dir() or path.is_file())]
-
-    shutil.copytree(source, copy, ignore=left_out, copy_function=copy_file, dirs_exist_ok=True)
-
-
-class Pick(Struct, frozen=True, kw_only=True):
-    """The selection of a step's tests that one side is to run."""
-
-    # These are the patterns of -k. Tests that match none are treated as if they did not exist.
-    keywords: tuple[str, ...] = ()
-    # The tests run up to this many times, until one fails.
-    repeat: int = 1
-    # These tests are listed and need not run. Their googletest cases are here too, as "test::part".
-    settled: frozenset[str] = frozenset()
-    # On the base, this has the reason with which head skipped each of these tests.
-    skipped_on_head: Mapping[str, str] = {}
-    # On head, only this shard's tests run. All shards divide the tests by the durations in `seconds`.
-    shard: Shard | None = None
-    seconds: Mapping[str, float] = {}
-    # On the base, these tests are left to other shards.
-    tests_of_other_shards: frozenset[str] = frozenset()
-    # On the base after --fail-fast, only these tests run, which failed on head. Others are treated as absent.
-    only: frozenset[str] | None = None
-    # With `only`, the tests of these files are listed and not run, which shows whether the files load on the base.
-    unreadable_on_head: tuple[str, ...] = ()
-
-    @property
-    def is_whole(self) -> bool:
-        """Tell whether every test runs, with no filter or shard."""
-        return self == Pick(repeat=self.repeat)
-
-    def admits(self, name: str) -> bool:
-        """Tell whether the named test passes the -k and `only` filters. Any other is treated as if it did not exist."""
-        is_chosen = not self.keywords or keywords.matches(name, self.keywords)
-        return is_chosen and (self.only is None or name in self.only)
-
-
-class PassStore(Struct, frozen=True):
-    """Access to the records of a suite's passes on the target branch, for `reuse`."""
-
-    # This returns the records of the target's latest commit that has any, oldest first.
-    read: Callable[[], Sequence[bytes]]
-    # Only a run of the target branch has this, and such a run reuses nothing.
-    write: Callable[[bytes], None] | None
-
-
-@dataclass
-class StepNotes:
-    """The remarks, notices, files and tools that a step records as it runs, which are reported even if it fails."""
-
-    remarks: list[str] = field(default_factory=list)
-    notices: list[str] = field(default_factory=list)
-    files: list[str] = field(default_factory=list)
-    tools: dict[str, str] = field(default_factory=dict)
-    compiler_cache: CompilerCache | None = None
-    # These announced failures are files that do not load, which a suite that is cut short must not take for tests.
-    unreadable: list[str] = field(default_factory=list)
-
-    def added_to(self, facts: Observation) -> Observation:
-        """Return the observation with these remarks, notices, files, tools and compiler cache statistics added."""
-        return structs.replace(
-            facts,
-            remark="; ".join(filter(None, [facts.remark, *self.remarks])),
-            notices=(*facts.notices, *self.notices),
-            files=tuple(self.files),
-            tools=self.tools,
-            compiler_cache=self.compiler_cache,
-        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -375,31 +257,3 @@ class Workspace:
         path = self.new_log(name)
         path.write_text(secrets.masked(text), encoding="utf-8", errors="replace")
         return str(path)
-
-
-@dataclass(frozen=True, kw_only=True)
-class Pairing(Generic[S]):
-    """What a paired step gets in place of one workspace: both sides' settings, and a way to make workspaces."""
-
-    # These are each side's own settings. Only head is there if the base lacks the step, or cannot run it.
-    steps: Mapping[Side, S]
-    # This makes a workspace from the side, subdirectories for its logs, and the values of the step's placeholders.
-    workspace: Callable[[Side, Sequence[str], Mapping[str, str]], Workspace]
-    # These are the patterns of -k.
-    keywords: tuple[str, ...]
-
-    def places(self, cases: Mapping[str, Mapping[str, str]]) -> Callable[[Side, str, str], Workspace]:
-        """Return a function that makes a workspace, given the side, one of these matrix cases, and the run's name."""
-
-        def place(side: Side, case: str, run: str) -> Workspace:
-            """Return the workspace for one run of one matrix case on this side."""
-            return self.workspace(side, [logs.file_name(case, ""), run] if cases[case] else [run], cases[case])
-
-        return place
-
-    def raise_machine_fault(self, failures: Mapping[Side, Failure | None], matrix: Mapping[str, str]) -> None:
-        """Raise Unavailable if the machine is at fault for one of these failures of the case with these values."""
-        for side, failure in failures.items():
-            work = self.workspace(side, [], matrix)
-            if failure and (fault := machine_faults.fault_behind(failure, (work.side,), work.env)):
-                raise Unavailable(fault if side == "head" else f"on the base: {fault}")
