@@ -104,6 +104,15 @@ def test_an_editable_install_leaves_any_step_undecided_and_the_checkout_clean(pr
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize(("link", "target"), [("other.py", "src/keel/__init__.py"), ("other", "src/keel")])
+def test_a_link_into_the_checkout_is_refused_though_its_neighbours_are_harmless(project, python, link, target):
+    project.propose(USE, FILES | {"tools/use.py": "import tool.plain, tool.other"})
+    python.write({"tool/__init__.py": "", "tool/plain.py": ""})
+    (python.site / "tool" / link).symlink_to(project.path / target)
+    assert_undecided(project.check(env=python.active), "src/keel/__init__.py from your own checkout")
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("how", ["named", "renamed", "copied", "another clone"])
 def test_an_old_install_is_undecided(project, python, tmp_path, how):
     files = {f"src/{name}": text for name, text in PACKAGE.items()}

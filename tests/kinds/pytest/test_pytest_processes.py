@@ -1,5 +1,7 @@
 """How many processes run a pytest suite, and what they agree on."""
 
+import gc
+
 import pytest
 from pytest_steps import PYTEST, short
 
@@ -98,3 +100,15 @@ def test_a_test_whose_subtests_all_skip_is_skipped(project):
     project.commit({"seatrial.toml": PYTEST, "test_x.py": tests})
     outcomes = short(project.check("--all").outcomes("py"))
     assert outcomes == {"T::test_all": "skipped", "T::test_one": "passed", "test_fixture": "skipped"}
+
+
+@pytest.mark.parametrize("conftest", ["", "import gc; gc.set_threshold(900, 20, 30); gc.freeze()"])
+def test_tests_have_the_garbage_collectors_settings_of_plain_pytest(project, conftest):
+    settings = (900, 20, 30) if conftest else gc.get_threshold()
+    test = f"""
+        import gc
+        def test_settings():
+            assert (gc.isenabled(), gc.get_threshold(), gc.get_freeze_count() > 1000) == {True, settings, bool(conftest)}
+    """
+    project.commit({"seatrial.toml": PYTEST, "conftest.py": conftest, "test_a.py": test})
+    assert short(project.check("--all").outcomes("py")) == {"test_settings": "passed"}
