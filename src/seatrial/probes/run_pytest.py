@@ -40,9 +40,9 @@ def main(request: dict[str, Any], files: contextlib.ExitStack) -> int:
     # As the `pytest` command has it: neither this script's directory nor the working directory is importable.
     path = [entry for entry in sys.path if entry != HERE]
     sys.path[:] = [HERE, *path]
-    report, lane, ids, worker, snapshots, bytecode, garbage = (
+    report, lane, ids, worker, snapshots, bytecode = (
         importlib.import_module(f"seatrial_pytest.{name}")
-        for name in ("report", "lane", "ids", "worker", "snapshots", "bytecode", "garbage")
+        for name in ("report", "lane", "ids", "worker", "snapshots", "bytecode")
     )
     sys.path[:] = path
     report.REQUEST.update(request)
@@ -62,7 +62,6 @@ def main(request: dict[str, Any], files: contextlib.ExitStack) -> int:
     pytest.hookimpl(tryfirst=True)(worker.Worker.pytest_cmdline_main)
     pytest.hookimpl(trylast=True)(worker.Worker.pytest_sessionstart)
     plugins = [report.Reporter(), ids.SortedSets(), snapshots.Snapshots()]
-    plugins += [garbage.FewerFullPasses()] if sys.implementation.name == "cpython" else []
     pytest.hookimpl(tryfirst=True)(lane.UnwantedFiles.pytest_pycollect_makeitem)
     pytest.hookimpl(tryfirst=True)(lane.UnwantedFiles.pytest_ignore_collect)
     plugins += [lane.UnwantedFiles()] if hasattr(pytest, "version_tuple") else []

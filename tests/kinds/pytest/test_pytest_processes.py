@@ -102,13 +102,20 @@ def test_a_test_whose_subtests_all_skip_is_skipped(project):
     assert outcomes == {"T::test_all": "skipped", "T::test_one": "passed", "test_fixture": "skipped"}
 
 
-@pytest.mark.parametrize("conftest", ["", "import gc; gc.set_threshold(900, 20, 30); gc.freeze()"])
-def test_tests_have_the_garbage_collectors_settings_of_plain_pytest(project, conftest):
-    settings = (900, 20, 30) if conftest else gc.get_threshold()
+def test_garbage_is_collected_as_under_plain_pytest(project):
+    """Fewer passes while a framework is imported would save a tenth of its time, but change verdicts."""
     test = f"""
-        import gc
-        def test_settings():
-            assert (gc.isenabled(), gc.get_threshold(), gc.get_freeze_count() > 1000) == {True, settings, bool(conftest)}
+        import gc, weakref
+        class Node: pass
+        def cycle():
+            node = Node()
+            node.next = node
+            return weakref.ref(node)
+        gc.collect()
+        left, settings = cycle(), (gc.isenabled(), gc.get_threshold())
+        def test_collected():
+            lists = [[] for _ in range(30_000)]
+            assert (left(), settings) == (None, {True, gc.get_threshold()})
     """
-    project.commit({"seatrial.toml": PYTEST, "conftest.py": conftest, "test_a.py": test})
-    assert short(project.check("--all").outcomes("py")) == {"test_settings": "passed"}
+    project.commit({"seatrial.toml": PYTEST, "test_a.py": test})
+    assert short(project.check("--all").outcomes("py")) == {"test_collected": "passed"}
