@@ -24,7 +24,7 @@ from seatrial.model.job import Exit, Job
 # A job that was running on this many lost hosts may be what kills them.
 _MOST_LOSSES = 3
 # The pause between looks at a watched job is this share of its time so far, and at least this many seconds.
-_LOOK_SHARE, _LEAST_LOOK_SECONDS = 0.005, 0.004
+_LOOK_SHARE, _LEAST_LOOK_SECONDS = 0.01, 0.005
 
 
 @dataclass(eq=False)
