@@ -48,6 +48,7 @@ export CMAKE_C_COMPILER_LAUNCHER=ccache CMAKE_CXX_COMPILER_LAUNCHER=ccache
 rm -rf ../clean && cmake -S . -B ../clean -G Ninja {} && cmake --build ../clean"""
 AS_WHEEL = '[wheel.package]\nrequirements = ["pytest"]\n[pytest.unit]\nvenv = "package"\npaths = ["tests"]\n'
 IN_PLACE = '[venv.tools]\nrequirements = ["pytest"]\n[pytest.unit]\nvenv = "tools"\npaths = ["networkx"]\n'
+ONE_OF_NETWORKX = "networkx/classes/tests/test_graph.py::TestGraph::test_contains"
 # A full check has a target only where the suite takes this many seconds by hand.
 LONG_SUITE = 20
 MODEL = """import torch
@@ -190,6 +191,8 @@ PROJECTS = {
     "networkx": Project(
         fill=partial(fill_from_source_release, "networkx", "3.5", IN_PLACE),
         packages="pytest",
+        one_test=f"pytest -q {ONE_OF_NETWORKX}",
+        keyword=ONE_OF_NETWORKX,
         suite="pytest -q networkx",
         stop_early="pytest -q -x networkx",
         edited="networkx/classes/graph.py",
@@ -198,7 +201,7 @@ PROJECTS = {
             "    " + RAISE,
         ),
         broken_later="    def remove_node(self, n):\n",
-        measures=("first-error", "later-error", "full-check"),
+        measures=("one-test", "first-error", "later-error", "full-check"),
         **PYTEST,
     ),
     "torch": Project(
