@@ -18,8 +18,11 @@ keeps all that between calls. The two take turns, and a figure is the median of 
 each measure only warms the caches. A first error is in the first test or import, where seatrial's start weighs most.
 
 The target ratios are 2 for one test (1.25 with torch), 1.5 for the first error and 1.25 for a full check. Most of
-seatrial's extra time is its imports and its calls of git. With PYTHONDONTWRITEBYTECODE set and an install without
-bytecode, each start also compiles seatrial, which `uv tool install --compile-bytecode` avoids.
+seatrial's extra time is its imports, its calls of git, and in a full check a new checkout and a question to the package
+index. That question takes a tenth of a second less where the index lets uv cache its answers.
+
+With PYTHONDONTWRITEBYTECODE set and an install without bytecode, each start also compiles seatrial, which
+`uv tool install --compile-bytecode` avoids.
 """
 
 import argparse

@@ -110,6 +110,7 @@ def _resolution(
     directory = work.out.with_name(f"{work.out.name}.resolving")
     cache.empty(directory)
     try:
+        # Only an environment shows which Python uv takes for a version, a name or a shim.
         if (program := python) != toolchain.own_python():
             venv.create(work, python, directory)
             program = str(toolchain.python(directory))
@@ -121,16 +122,8 @@ def _resolution(
         listed, locked = directory / "requirements.in", directory / "locked.txt"
         listed.write_text("".join(" ".join(one) + "\n" for one in entries if not venv.is_file(one)), encoding="utf-8")
         # uv remembers what it has asked a Python, but would ask that of a new environment again.
-        argv = [
-            toolchain.uv(),
-            "pip",
-            "compile",
-            "--python",
-            os.path.realpath(program),
-            "--generate-hashes",
-            "--no-header",
-        ]
-        argv += ["--annotate", "--quiet", "--output-file", str(locked), str(listed), *files, *flags]
+        argv = [toolchain.uv(), "pip", "compile", "--python", os.path.realpath(program), "--generate-hashes"]
+        argv += ["--no-header", "--annotate", "--quiet", "--output-file", str(locked), str(listed), *files, *flags]
         argv += ["--no-emit-package", wheel.name.partition("-")[0]] if wheel else []
 
         def look() -> bool:

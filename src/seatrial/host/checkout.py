@@ -11,8 +11,6 @@ from seatrial.host import submodules
 from seatrial.host.git import GITLINK, GitError, Repo, git
 from seatrial.model.errors import Unavailable
 
-_ON_ALL_CPUS = ("checkout.workers=0",)
-
 
 def as_tree(directory: Path) -> str:
     """Stage the tracked files of one of seatrial's checkouts, and return the id of the tree that git would commit.
@@ -63,7 +61,8 @@ def _populate(copy: Repo, source: Repo | None, commit: str, url: str | None = No
     Relative URLs of submodules are resolved against `url`, which for the outermost repository is that of its origin.
     """
     try:
-        copy.git("read-tree", "--reset", "-u", "--no-recurse-submodules", commit, config=_ON_ALL_CPUS)
+        # Several workers would be quicker, but leave it to chance which of two files make takes for the newer.
+        copy.git("read-tree", "--reset", "-u", "--no-recurse-submodules", commit)
     except GitError as error:
         if "invalid path" in str(error):
             raise Unavailable(

@@ -147,16 +147,15 @@ class Repo(Struct, frozen=True, kw_only=True):
                 file.write(own)
         return structs.replace(self, private_objects=objects)
 
-    def git(
-        self, *args: str, env: Mapping[str, str] | None = None, config: tuple[str, ...] = (), **options: Any
-    ) -> bytes:
+    def git(self, *args: str, env: Mapping[str, str] | None = None, **options: Any) -> bytes:
         """Run git in this repository and return its standard output. The options are those of the function `git`."""
         # Naming both overrides `core.worktree`, which in the kept clone of a removed submodule points nowhere.
         location = {"GIT_DIR": str(self.git_dir), "GIT_WORK_TREE": str(self.top)}
+        config: tuple[str, ...] = ()
         if self.private_objects:
             location["GIT_OBJECT_DIRECTORY"] = str(self.private_objects)
             # Git LFS stores every file that git reads, and a clone finds them in the `lfs` beside each alternate.
-            config += (f"lfs.storage={self.private_objects.with_name('lfs')}",)
+            config = (f"lfs.storage={self.private_objects.with_name('lfs')}",)
         return git(self.top, *args, env={**location, **(env or {})}, config=config, **options)
 
     def line(self, *args: str, **options: Any) -> str:

@@ -59,6 +59,7 @@ def read(out: Path) -> Record | None:
     """Return the record of a step's output directory, or None if it has none that can be read."""
     with suppress(OSError, ValueError, EOFError, TypeError):
         record = Record(*marshal.loads(_file(out).read_bytes()))
+        # The cache may be another release's.
         return record if isinstance(record.outputs, bytes) else None
     return None
 
