@@ -74,11 +74,10 @@ def drop_bytecode(source: Path) -> None:
 def restore(root: Path, states: States) -> bool:
     """Delete what has been added since the states were read, and return True, unless anything else has changed."""
     now = read(root)
-    if states and now == states:
-        return True
     if not (root.is_dir() and states.items() <= now.items()):
         return False
-    remove(root, now.keys() - states.keys())
+    if len(now) > len(states):
+        remove(root, now.keys() - states.keys())
     return True
 
 
